@@ -1,0 +1,81 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+void pl_fd_drop(const int *fd) {
+    if (*fd >= 0) close(*fd);
+}
+
+char *pl_file_read(const char *path, size_t most_bytes, size_t *length) {
+    PL_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) return NULL;
+    size_t used = 0, capacity = 8192;
+    char *text = pl_realloc(NULL, capacity);
+    for (ssize_t got; (got = read(fd, text + used, capacity - used - 1));) {
+        if (got < 0 || (used += (size_t)got) > most_bytes) {
+            free(text);
+            return NULL;
+        }
+        if (capacity - used < 4096) text = pl_realloc(text, capacity *= 2);
+    }
+    text[used] = 0;
+    if (length) *length = used;
+    return text;
+}
+
+bool pl_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset) {
+    for (size_t done = 0; done < length;) {
+        ssize_t wrote =
+            pwrite(fd, (const char *)bytes + done, length - done, (off_t)(offset + done));
+        if (wrote < 0 && errno != EINTR) return false;
+        if (wrote > 0) done += (size_t)wrote;
+    }
+    return true;
+}
+
+bool pl_file_same(const char *path, const char *other) {
+    struct stat a, b;
+    return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static int open_draft(struct pl_output *output, const struct stat *existing) {
+    mode_t mask = umask(0);
+    umask(mask);
+    output->draft = pl_format("%s.XXXXXX", output->path);
+    int fd = mkostemp(output->draft, O_CLOEXEC);
+    if (fd >= 0) fchmod(fd, existing ? existing->st_mode & 0777 : 0666 & ~mask);
+    return fd;
+}
+
+struct pl_error *pl_output_open(const char *path, struct pl_output *output) {
+    *output = (struct pl_output){.stream = stdout};
+    if (!path || !strcmp(path, "-")) return NULL;
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    PL_AUTO_FREE char *target = realpath(path, NULL);
+    output->path = pl_format("%s", target ? target : path);
+    // A device or a pipe cannot be replaced by renaming.
+    int fd = exists && !S_ISREG(status.st_mode) ? open(path, O_WRONLY | O_CLOEXEC)
+                                                : open_draft(output, exists ? &status : NULL);
+    if (fd >= 0 && (output->stream = fdopen(fd, "w"))) return NULL;
+    struct pl_error *error = pl_error_system(path);
+    free(output->path);
+    free(output->draft);
+    return error;
+}
+
+struct pl_error *pl_output_finish(struct pl_output *output) {
+    PL_AUTO_FREE char *path = output->path;
+    PL_AUTO_FREE char *draft = output->draft;
+    bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    if (path && fclose(output->stream)) written = false;
+    if (written && (!draft || !rename(draft, path))) return NULL;
+    struct pl_error *error = pl_error_system(path ? path : "standard output");
+    if (draft) unlink(draft);
+    return error;
+}

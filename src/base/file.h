@@ -1,0 +1,24 @@
+// Reading and writing files.
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+void pl_fd_drop(const int *fd);
+#define PL_AUTO_CLOSE PL_CLEANUP(pl_fd_drop)
+
+// The whole file as a NUL-terminated string to free; NULL if it cannot be read or exceeds
+// `most_bytes`. Works on /proc. `length` may be NULL.
+char *pl_file_read(const char *path, size_t most_bytes, size_t *length);
+bool pl_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
+bool pl_file_same(const char *path, const char *other);
+
+// A result file that appears whole or not at all; standard output if the path is NULL or "-".
+struct pl_output {
+    FILE *stream;
+    char *path, *draft;
+};
+struct pl_error *pl_output_open(const char *path, struct pl_output *output);
+struct pl_error *pl_output_finish(struct pl_output *output);

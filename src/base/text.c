@@ -1,0 +1,69 @@
+#include "base/text.h"
+
+#include <utf8proc.h>
+
+#include "base/memory.h"
+
+enum { REPLACEMENT = 0xfffd, CONTROL_PICTURES = 0x2400, ELLIPSIS = 0x2026 };
+
+int32_t pl_text_next(const char **text) {
+    if (!**text) return 0;
+    int32_t character;
+    ssize_t length =
+        utf8proc_iterate((const uint8_t *)*text, (ssize_t)strnlen(*text, 4), &character);
+    *text += length > 0 ? length : 1;
+    return length > 0 ? character : REPLACEMENT;
+}
+
+void pl_text_put(FILE *out, int32_t character) {
+    uint8_t bytes[4];
+    fwrite_unlocked(bytes, 1, (size_t)utf8proc_encode_char(character, bytes), out);
+}
+
+void pl_text_append(char **array, int32_t character) {
+    uint8_t bytes[4];
+    PL_APPEND(*array, bytes, (size_t)utf8proc_encode_char(character, bytes));
+}
+
+static int32_t next_visible(const char **text) {
+    int32_t character = pl_text_next(text);
+    if (character == '\t') return ' ';
+    if (character > 0 && character < ' ') return CONTROL_PICTURES + character;
+    bool reorders = (character >= 0x2028 && character <= 0x202e) ||
+                    (character >= 0x2066 && character <= 0x2069);
+    return reorders || (character >= 0x7f && character < 0xa0) ? REPLACEMENT : character;
+}
+
+size_t pl_text_columns(const char *text) {
+    size_t columns = 0;
+    for (int32_t character; (character = next_visible(&text));)
+        columns += (size_t)utf8proc_charwidth(character);
+    return columns;
+}
+
+size_t pl_text_print(FILE *out, const char *text, size_t most_columns) {
+    bool cut = pl_text_columns(text) > most_columns;
+    size_t columns = 0;
+    for (int32_t character; (character = next_visible(&text));) {
+        size_t width = (size_t)utf8proc_charwidth(character);
+        if (cut && columns + width >= most_columns) break;
+        pl_text_put(out, character);
+        columns += width;
+    }
+    if (cut) pl_text_put(out, ELLIPSIS);
+    return columns + cut;
+}
+
+bool pl_text_starts(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool pl_text_ends(const char *text, const char *suffix) {
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+const char *pl_path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

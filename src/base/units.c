@@ -1,0 +1,57 @@
+#include "base/units.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+static int decimals_for_three_digits(double value) {
+    if (value < 9.995) return 2;
+    return value < 99.95 ? 1 : 0;
+}
+
+struct pl_quantity pl_size_text(uint64_t bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; value >= 1023.5 && unit + 1 < PL_COUNT(units); unit++) value /= 1024;
+    struct pl_quantity size;
+    snprintf(size.text, sizeof size.text, "%.*f %s", unit ? decimals_for_three_digits(value) : 0,
+             value, units[unit]);
+    return size;
+}
+
+struct pl_quantity pl_duration_text(int64_t time_ns) {
+    double exact = pl_seconds(time_ns);
+    int64_t seconds = llround(exact), minutes = llround(exact / 60);
+    struct pl_quantity duration;
+    char *text = duration.text;
+    size_t room = sizeof duration.text;
+    if (exact < 0.9995) snprintf(text, room, "%.0f ms", exact * 1000);
+    else if (exact < 59.95) snprintf(text, room, "%.*f s", decimals_for_three_digits(exact), exact);
+    else if (seconds < 3600)
+        snprintf(text, room, "%dm %02ds", (int)seconds / 60, (int)seconds % 60);
+    else snprintf(text, room, "%" PRId64 "h %02dm", minutes / 60, (int)(minutes % 60));
+    return duration;
+}
+
+bool pl_parse_count(const char *text, uint64_t *count) {
+    char *end;
+    errno = 0;
+    *count = strtoull(text, &end, 10);
+    return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+bool pl_parse_seconds(const char *text, int64_t *time_ns) {
+    char *end;
+    double seconds = strtod(text, &end);
+    if (end == text || (*end && (end[0] != 's' || end[1])) || !(seconds >= 0 && seconds < 9e9))
+        return false;
+    *time_ns = llround(seconds * (double)PL_SECOND);
+    return true;
+}

@@ -1,0 +1,177 @@
+#include "capture/rows.h"
+
+#include "capture/schema.h"
+
+enum { VARINT_MOST_BYTES = 10, MOST_FIELDS = 64 };
+// After damage, row numbers may skip what was lost; but not so far as to exhaust memory.
+#define MOST_SKIPPED_BYTES (256 * PL_MIB)
+
+static uint8_t *put_varint(uint8_t *at, uint64_t value) {
+    for (; value >= 128; value >>= 7) *at++ = (uint8_t)(value | 128);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
+static void append_varint(uint8_t **bytes, uint64_t value) {
+    uint8_t encoded[VARINT_MOST_BYTES];
+    PL_APPEND(*bytes, encoded, (size_t)(put_varint(encoded, value) - encoded));
+}
+
+static uint64_t zigzag(uint64_t difference) { return difference << 1 ^ -(difference >> 63); }
+static uint64_t unzigzag(uint64_t value) { return value >> 1 ^ -(value & 1); }
+
+static void encode_fields(const struct pl_schema *schema, const char *row, uint8_t **bytes) {
+    uint8_t encoded[MOST_FIELDS * VARINT_MOST_BYTES], *end = encoded;
+    uint64_t present = 0;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        uint64_t value = pl_field_get(schema->fields[i], row);
+        if (!value) continue;
+        present |= (uint64_t)1 << i;
+        end = put_varint(end, value);
+    }
+    append_varint(bytes, present);
+    PL_APPEND(*bytes, encoded, (size_t)(end - encoded));
+}
+
+static void encode_series(const struct pl_series *series, enum pl_row_choice choice,
+                          uint8_t **bytes) {
+    size_t first = choice == PL_ALL_ROWS ? 0 : series->unchanged;
+    append_varint(bytes, first);
+    append_varint(bytes, arrlenu(series->points) - first);
+    struct pl_point last = {0};
+    for (size_t i = first; i < arrlenu(series->points); last = series->points[i++]) {
+        append_varint(bytes, (uint64_t)(series->points[i].time_ns - last.time_ns));
+        append_varint(bytes, zigzag(series->points[i].bytes - last.bytes));
+    }
+}
+
+static void encode_table(const struct pl_model *model, enum pl_table table,
+                         enum pl_row_choice choice, uint8_t **bytes) {
+    const struct pl_schema *schema = &pl_schemas[table];
+    const char *rows = *pl_schema_rows(schema, model);
+    const uint32_t *changed = model->changes[table].rows;
+    size_t count = choice == PL_ALL_ROWS ? arrlenu(rows) : arrlenu(changed);
+    if (!count) return;
+    append_varint(bytes, table);
+    append_varint(bytes, count);
+    uint64_t expected = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t index = choice == PL_ALL_ROWS ? i : changed[i];
+        const char *row = rows + index * schema->row_bytes;
+        append_varint(bytes, zigzag(index - expected));
+        expected = index + 1;
+        if (table == PL_TEXTS) {
+            const char *text = pl_text(model, (uint32_t)index);
+            PL_APPEND(*bytes, text, strlen(text) + 1);
+        } else encode_fields(schema, row, bytes);
+        if (schema->series_offset)
+            encode_series((const void *)(row + schema->series_offset), choice, bytes);
+    }
+}
+
+void pl_rows_encode(const struct pl_model *model, enum pl_row_choice choice, uint8_t **bytes) {
+    for (enum pl_table table = 0; table < PL_TABLE_COUNT; table++)
+        encode_table(model, table, choice, bytes);
+}
+
+struct cursor {
+    const uint8_t *at, *end;
+    bool failed;
+};
+
+static uint64_t take_varint(struct cursor *cursor) {
+    uint64_t value = 0;
+    for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
+        value |= (uint64_t)(*cursor->at & 127) << shift;
+        if (*cursor->at++ < 128) return value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+static void decode_text(struct cursor *cursor, char **text) {
+    const uint8_t *end = memchr(cursor->at, 0, (size_t)(cursor->end - cursor->at));
+    cursor->failed |= !end;
+    if (!end) return;
+    size_t bytes = (size_t)(end - cursor->at) + 1;
+    *text = memcpy(pl_realloc(*text, bytes), cursor->at, bytes);
+    cursor->at = end + 1;
+}
+
+static void decode_fields(struct cursor *cursor, const struct pl_schema *schema, char *row) {
+    uint64_t present = take_varint(cursor);
+    for (size_t i = 0; present || i < schema->field_count; i++, present >>= 1) {
+        uint64_t value = present & 1 ? take_varint(cursor) : 0;
+        if (i < schema->field_count) pl_field_set(schema->fields[i], row, value);
+    }
+}
+
+static void decode_series(struct cursor *cursor, struct pl_series *series) {
+    size_t first = take_varint(cursor);
+    if (first < arrlenu(series->points)) arrsetlen(series->points, first);
+    uint64_t time_ns = 0, bytes = 0;
+    for (uint64_t count = take_varint(cursor); count && !cursor->failed; count--) {
+        time_ns += take_varint(cursor);
+        bytes += unzigzag(take_varint(cursor));
+        struct pl_point point = {(int64_t)(time_ns & INT64_MAX), bytes};
+        // Points from before a lost chunk may have been thinned away in it.
+        while (arrlen(series->points) && arrlast(series->points).time_ns > point.time_ns)
+            (void)arrpop(series->points);
+        arrput(series->points, point);
+    }
+}
+
+static uint64_t decode_table(struct cursor *cursor, struct pl_model *model, enum pl_table table) {
+    const struct pl_schema *schema = &pl_schemas[table];
+    char **rows = pl_schema_rows(schema, model);
+    uint64_t count = take_varint(cursor), index = 0, done = 0;
+    uint64_t ceiling = arrlenu(*rows) + (size_t)(cursor->end - cursor->at) / 2 +
+                       MOST_SKIPPED_BYTES / schema->row_bytes;
+    for (; done < count && !cursor->failed; done++, index++) {
+        index += unzigzag(take_varint(cursor));
+        cursor->failed |= index >= pl_min(ceiling, PL_ABSENT - 1);
+        if (cursor->failed) break;
+        pl_schema_extend(schema, model, index + 1);
+        char *row = *rows + index * schema->row_bytes;
+        if (table == PL_TEXTS) decode_text(cursor, (void *)row);
+        else decode_fields(cursor, schema, row);
+        if (schema->series_offset) decode_series(cursor, (void *)(row + schema->series_offset));
+    }
+    return done;
+}
+
+bool pl_rows_decode(struct pl_model *model, const uint8_t *bytes, size_t length, uint64_t *rows) {
+    struct cursor cursor = {bytes, bytes + length, false};
+    while (cursor.at < cursor.end && !cursor.failed) {
+        uint64_t table = take_varint(&cursor);
+        if (table >= PL_TABLE_COUNT) return false;
+        *rows += decode_table(&cursor, model, (enum pl_table)table);
+    }
+    return !cursor.failed;
+}
+
+static void repair_table(struct pl_model *model, const struct pl_schema *schema) {
+    char *rows = *pl_schema_rows(schema, model);
+    for (const struct pl_field *field = schema->fields;
+         field && field < schema->fields + schema->field_count; field++) {
+        if (!field->is_reference) continue;
+        const struct pl_schema *target = &pl_schemas[field->target];
+        if (arrlen(rows)) pl_schema_extend(target, model, 1);
+        size_t target_count = arrlenu(*pl_schema_rows(target, model));
+        for (size_t i = 0; i < arrlenu(rows); i++)
+            if (pl_field_get(*field, rows + i * schema->row_bytes) >= target_count)
+                pl_field_set(*field, rows + i * schema->row_bytes, 0);
+    }
+}
+
+void pl_rows_repair(struct pl_model *model) {
+    // Last table first: repairing one can add a row to a table before it.
+    for (size_t table = PL_TABLE_COUNT; table--;) repair_table(model, &pl_schemas[table]);
+    for (uint32_t i = 0; i < arrlenu(model->stacks); i++)
+        if (model->stacks[i].caller >= i) model->stacks[i].caller = 0;
+    for (uint32_t i = 0; i < arrlenu(model->frames); i++)
+        if (model->frames[i].inlined_into <= i) model->frames[i].inlined_into = 0;
+    PL_EACH (process, model->processes) {
+        if (process->outcome.kind > PL_OOM_KILLED) process->outcome.kind = PL_OUTCOME_UNKNOWN;
+    }
+}

@@ -1,0 +1,117 @@
+// A field's position in its list is part of the file format: add new ones at the end.
+#include "capture/schema.h"
+
+#define FIELD(member)                                                                              \
+    { offsetof(ROW, member), sizeof(((ROW *)0)->member), false, 0 }
+#define REFERENCE(member, table)                                                                   \
+    { offsetof(ROW, member), sizeof(uint32_t), true, table }
+#define TEXT(member) REFERENCE(member, PL_TEXTS)
+#define PEAK FIELD(peak.bytes), FIELD(peak.time_ns), FIELD(peak.mark)
+
+#define ROW struct pl_frame
+static const struct pl_field frames[] = {TEXT(file),
+                                         FIELD(line),
+                                         TEXT(function),
+                                         FIELD(flags),
+                                         TEXT(module),
+                                         FIELD(offset),
+                                         REFERENCE(inlined_into, PL_FRAMES)};
+#undef ROW
+
+#define ROW struct pl_stack
+static const struct pl_field stacks[] = {REFERENCE(caller, PL_STACKS), REFERENCE(frame, PL_FRAMES)};
+#undef ROW
+
+#define ROW struct pl_source
+static const struct pl_field sources[] = {TEXT(file), TEXT(text)};
+#undef ROW
+
+#define ROW struct pl_run
+static const struct pl_field runs[] = {
+    TEXT(command),          TEXT(host),         TEXT(directory),       FIELD(finished),
+    FIELD(started_unix_ns), FIELD(duration_ns), FIELD(dropped_records)};
+#undef ROW
+
+#define ROW struct pl_process
+static const struct pl_field processes[] = {
+    FIELD(pid),        FIELD(parent_pid), TEXT(command),       TEXT(unfollowed_because),
+    FIELD(started_ns), FIELD(ended_ns),   FIELD(outcome.kind), FIELD(outcome.code)};
+#undef ROW
+
+#define ROW struct pl_device
+static const struct pl_field devices[] = {TEXT(name),
+                                          TEXT(limit_source),
+                                          FIELD(limit_bytes),
+                                          FIELD(file_backed_bytes),
+                                          FIELD(profiler_bytes),
+                                          FIELD(held_bytes),
+                                          PEAK};
+#undef ROW
+
+#define ROW struct pl_account
+#define FOOTPRINT(moment)                                                                          \
+    FIELD(footprint[moment].private_bytes), FIELD(footprint[moment].shared_bytes),                 \
+        FIELD(footprint[moment].static_bytes), FIELD(footprint[moment].stack_bytes),               \
+        FIELD(footprint[moment].loose_bytes), FIELD(footprint[moment].known_per_million),          \
+        FIELD(footprint[moment].file_backed_bytes), FIELD(footprint[moment].profiler_bytes)
+static const struct pl_field accounts[] = {REFERENCE(process, PL_PROCESSES),
+                                           REFERENCE(device, PL_DEVICES),
+                                           FIELD(changed),
+                                           FIELD(end_mark),
+                                           FIELD(folded),
+                                           PEAK,
+                                           FOOTPRINT(PL_NOW),
+                                           FOOTPRINT(PL_AT_JOB_PEAK),
+                                           FOOTPRINT(PL_AT_OWN_PEAK),
+                                           FOOTPRINT(PL_AT_END)};
+#undef ROW
+
+#define ROW struct pl_holding
+#define TALLY(moment)                                                                              \
+    FIELD(tally[moment].bytes), FIELD(tally[moment].count), FIELD(tally[moment].variance_kib2),    \
+        FIELD(tally[moment].exact_resident), FIELD(tally[moment].sampled_resident),                \
+        FIELD(tally[moment].shared_resident), FIELD(tally[moment].copied),                         \
+        FIELD(tally[moment].unmeasured[PL_FILLING]), FIELD(tally[moment].unmeasured[PL_FRESH]),    \
+        FIELD(tally[moment].unmeasured[PL_DORMANT])
+static const struct pl_field holdings[] = {
+    REFERENCE(account, PL_ACCOUNTS), REFERENCE(stack, PL_STACKS), FIELD(changed),
+    FIELD(allocated_bytes),          FIELD(allocated_count),      TALLY(PL_NOW),
+    TALLY(PL_AT_JOB_PEAK),           TALLY(PL_AT_OWN_PEAK),       TALLY(PL_AT_END)};
+#undef ROW
+
+#define ROW struct pl_refusal
+static const struct pl_field refusals[] = {REFERENCE(account, PL_ACCOUNTS),
+                                           REFERENCE(stack, PL_STACKS), FIELD(bytes), FIELD(count),
+                                           FIELD(time_ns)};
+#undef ROW
+
+#define ROW struct pl_notice
+static const struct pl_field notices[] = {TEXT(text)};
+#undef ROW
+
+#define ROWS(member) offsetof(struct pl_model, member), sizeof(*((struct pl_model *)0)->member)
+#define TABLE(member, series_offset)                                                               \
+    { ROWS(member), member, PL_COUNT(member), series_offset }
+
+const struct pl_schema pl_schemas[PL_TABLE_COUNT] = {
+    [PL_TEXTS] = {ROWS(texts), NULL, 0, 0},
+    [PL_FRAMES] = TABLE(frames, 0),
+    [PL_STACKS] = TABLE(stacks, 0),
+    [PL_SOURCES] = TABLE(sources, 0),
+    [PL_RUNS] = TABLE(runs, 0),
+    [PL_PROCESSES] = TABLE(processes, 0),
+    [PL_DEVICES] = TABLE(devices, offsetof(struct pl_device, timeline)),
+    [PL_ACCOUNTS] = TABLE(accounts, offsetof(struct pl_account, timeline)),
+    [PL_HOLDINGS] = TABLE(holdings, 0),
+    [PL_REFUSALS] = TABLE(refusals, 0),
+    [PL_NOTICES] = TABLE(notices, 0),
+};
+
+void pl_schema_extend(const struct pl_schema *schema, struct pl_model *model, size_t count) {
+    char **rows = pl_schema_rows(schema, model);
+    size_t old_count = arrlenu(*rows);
+    if (count <= old_count) return;
+    *rows = stbds_arrgrowf(*rows, schema->row_bytes, 0, count);
+    memset(*rows + old_count * schema->row_bytes, 0, (count - old_count) * schema->row_bytes);
+    stbds_header(*rows)->length = count;
+}

@@ -1,0 +1,38 @@
+// Which fields of each table a capture stores, and in what order.
+#pragma once
+
+#include "model/model.h"
+
+struct pl_field {
+    uint16_t offset;
+    uint8_t bytes; // 4 or 8.
+    bool is_reference;
+    uint8_t target; // The table that it indexes.
+};
+
+struct pl_schema {
+    size_t model_offset, row_bytes;
+    const struct pl_field *fields;
+    size_t field_count;
+    size_t series_offset; // 0 if the rows have no timeline.
+};
+
+extern const struct pl_schema pl_schemas[PL_TABLE_COUNT];
+
+static inline char **pl_schema_rows(const struct pl_schema *schema, const struct pl_model *model) {
+    return (char **)((char *)model + schema->model_offset);
+}
+
+// Adds blank rows until the table has `count`.
+void pl_schema_extend(const struct pl_schema *schema, struct pl_model *model, size_t count);
+
+static inline uint64_t pl_field_get(struct pl_field field, const char *row) {
+    const void *value = row + field.offset;
+    return field.bytes == 8 ? *(const uint64_t *)value : *(const uint32_t *)value;
+}
+
+static inline void pl_field_set(struct pl_field field, char *row, uint64_t value) {
+    void *place = row + field.offset;
+    if (field.bytes == 8) *(uint64_t *)place = value;
+    else *(uint32_t *)place = (uint32_t)value;
+}

@@ -1,0 +1,98 @@
+#include "model/model.h"
+
+#include <xxhash.h>
+
+struct pl_model *pl_model_create(void) {
+    struct pl_model *model = pl_zalloc(1, sizeof *model);
+    PL_EXTEND(model->texts, 1);
+    PL_EXTEND(model->frames, 1);
+    PL_EXTEND(model->stacks, 1);
+    PL_EXTEND(model->processes, 1);
+    return model;
+}
+
+void pl_model_destroy(struct pl_model *model) {
+    if (!model) return;
+    PL_EACH (text, model->texts) free(*text);
+    PL_EACH (device, model->devices) arrfree(device->timeline.points);
+    PL_EACH (input, model->inputs) arrfree(input->damage);
+    PL_EACH (account, model->accounts) {
+        arrfree(account->timeline.points);
+        arrfree(account->holdings);
+        pl_map_deinit(&account->holding_by_stack);
+    }
+    for (size_t table = 0; table < PL_TABLE_COUNT; table++) {
+        arrfree(model->changes[table].rows);
+        arrfree(model->changes[table].listed);
+    }
+    void *arrays[] = {model->texts,         model->frames,    model->stacks,  model->sources,
+                      model->runs,          model->processes, model->devices, model->accounts,
+                      model->holdings,      model->refusals,  model->notices, model->inputs,
+                      model->spare_holdings};
+    for (size_t i = 0; i < PL_COUNT(arrays); i++) pl_array_drop(&arrays[i]);
+    pl_map_deinit(&model->text_index);
+    pl_map_deinit(&model->frame_index);
+    pl_map_deinit(&model->stack_index);
+    free(model);
+}
+
+void pl_model_drop(struct pl_model **model) { pl_model_destroy(*model); }
+
+void pl_model_touch(struct pl_model *model, enum pl_table table, uint32_t row) {
+    struct pl_changes *changes = &model->changes[table];
+    PL_EXTEND(changes->listed, (size_t)row + 1);
+    if (changes->listed[row]) return;
+    changes->listed[row] = true;
+    arrput(changes->rows, row);
+}
+
+void pl_model_clear_changes(struct pl_model *model) {
+    PL_EACH (row, model->changes[PL_DEVICES].rows)
+        model->devices[*row].timeline.unchanged = arrlenu(model->devices[*row].timeline.points);
+    PL_EACH (row, model->changes[PL_ACCOUNTS].rows)
+        model->accounts[*row].timeline.unchanged = arrlenu(model->accounts[*row].timeline.points);
+    for (struct pl_changes *table = model->changes; table < model->changes + PL_TABLE_COUNT;
+         table++) {
+        PL_EACH (row, table->rows) table->listed[*row] = false;
+        PL_CLEAR(table->rows);
+    }
+}
+
+uint32_t pl_model_text(struct pl_model *model, const char *text) {
+    if (!text || !*text) return 0;
+    size_t length = strlen(text);
+    uint64_t key = XXH3_64bits(text, length);
+    uint32_t row;
+    for (; (row = pl_map_get(&model->text_index, key)) != PL_ABSENT; key++)
+        if (!strcmp(model->texts[row], text)) return row;
+    char *copy = memcpy(pl_realloc(NULL, length + 1), text, length + 1);
+    row = PL_MODEL_ADD(model, PL_TEXTS, texts, copy);
+    pl_map_put(&model->text_index, key, row);
+    return row;
+}
+
+uint32_t pl_model_frame(struct pl_model *model, struct pl_frame frame) {
+    uint64_t key = XXH3_64bits(&frame, sizeof frame);
+    uint32_t row;
+    for (; (row = pl_map_get(&model->frame_index, key)) != PL_ABSENT; key++)
+        if (!memcmp(&model->frames[row], &frame, sizeof frame)) return row;
+    row = PL_MODEL_ADD(model, PL_FRAMES, frames, frame);
+    pl_map_put(&model->frame_index, key, row);
+    return row;
+}
+
+uint32_t pl_model_stack(struct pl_model *model, uint32_t caller, uint32_t frame) {
+    uint32_t row = pl_map_get(&model->stack_index, pl_pair(caller, frame));
+    if (row != PL_ABSENT) return row;
+    row = PL_MODEL_ADD(model, PL_STACKS, stacks, (struct pl_stack){caller, frame});
+    pl_map_put(&model->stack_index, pl_pair(caller, frame), row);
+    return row;
+}
+
+void pl_model_notice(struct pl_model *model, const char *text) {
+    struct pl_notice notice = {pl_model_text(model, text)};
+    PL_EACH (earlier, model->notices) {
+        if (earlier->text == notice.text) return;
+    }
+    (void)PL_MODEL_ADD(model, PL_NOTICES, notices, notice);
+}

@@ -1,0 +1,212 @@
+// The one profile that every input becomes. It grows with stacks and processes, never with
+// allocations. Tables are stb_ds arrays that refer to each other by index; row 0 of the texts,
+// frames, stacks and processes means "none".
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "model/series.h"
+
+enum pl_frame_flag {
+    PL_FRAME_PYTHON = 1,
+    PL_FRAME_USER = 2, // The user's own code: not the system's, the standard library or a package.
+    PL_FRAME_GAP = 4,  // Stands for frames left out of a very deep stack.
+};
+
+struct pl_frame {
+    uint32_t file, line, function;
+    uint32_t flags;
+    uint32_t module, offset; // Native frames only.
+    uint32_t inlined_into;   // The frame that this one's code was inlined into; always a later row.
+};
+
+struct pl_stack {
+    uint32_t caller; // Always an earlier row.
+    uint32_t frame;
+};
+
+struct pl_source {
+    uint32_t file, text;
+};
+
+enum pl_outcome_kind { PL_OUTCOME_UNKNOWN, PL_EXITED, PL_SIGNALED, PL_OOM_KILLED };
+
+struct pl_outcome {
+    uint32_t kind;
+    uint32_t code; // The exit code or the signal.
+};
+
+struct pl_process {
+    uint32_t pid, parent_pid, command;
+    uint32_t unfollowed_because;  // Text; none if its allocations were seen.
+    int64_t started_ns, ended_ns; // The end is 0 while it runs.
+    struct pl_outcome outcome;
+};
+enum { PL_ROOT_PROCESS = 1 };
+
+// The ledger keeps every figure as it is now and as it was at each of these moments.
+enum pl_moment { PL_AT_JOB_PEAK, PL_AT_OWN_PEAK, PL_AT_END, PL_NOW, PL_MOMENT_COUNT };
+
+// Blocks whose pages are not all known to be resident, by how likely they are to have gained some.
+enum pl_doubt { PL_FILLING, PL_FRESH, PL_DORMANT, PL_DOUBT_COUNT };
+
+// What a set of live blocks amounts to.
+struct pl_tally {
+    uint64_t bytes, count;
+    uint64_t variance_kib2;  // Of the sampled part, in KiB squared.
+    uint64_t exact_resident; // Measured, in blocks that are tracked exactly.
+    uint64_t sampled_resident;
+    uint64_t shared_resident;            // In shared-memory files.
+    uint64_t copied;                     // The part of the resident bytes copied after a fork.
+    uint64_t unmeasured[PL_DOUBT_COUNT]; // Bytes that may be resident as well.
+};
+
+// What the kernel says one process holds. Pages that processes share are charged to one of them.
+struct pl_footprint {
+    uint64_t private_bytes, shared_bytes;
+    uint64_t static_bytes, stack_bytes; // Parts of the private bytes.
+    uint64_t loose_bytes;               // In none of those and in no block, when last measured.
+    uint64_t known_per_million;         // How much of the loose bytes is in an allocator's heap.
+    uint64_t file_backed_bytes, profiler_bytes; // Not part of the peak.
+};
+
+struct pl_high_water {
+    uint64_t bytes;
+    int64_t time_ns;
+    uint64_t mark; // The model's clock when the figures for this peak were taken; 0 if never.
+    uint64_t marked_bytes, marked_requested_bytes;
+};
+
+struct pl_device {
+    uint32_t name;
+    uint32_t limit_source;
+    uint64_t limit_bytes;
+    uint64_t file_backed_bytes, profiler_bytes; // At the peak.
+    uint64_t held_bytes, requested_bytes;
+    struct pl_high_water peak;
+    struct pl_series timeline;
+};
+
+// One process's memory on one device.
+struct pl_account {
+    uint32_t process, device;
+    uint64_t changed, end_mark;
+    struct pl_footprint footprint[PL_MOMENT_COUNT];
+    struct pl_high_water peak;
+    struct pl_series timeline;
+    uint32_t folded;     // Its holdings were given up to bound the model.
+    struct pl_tally sum; // Of its holdings now. This and the index are not stored.
+    struct pl_map holding_by_stack;
+    uint32_t *holdings;
+};
+
+// What one stack holds in one account.
+struct pl_holding {
+    uint32_t account, stack;
+    uint64_t changed;
+    uint64_t allocated_bytes, allocated_count;
+    struct pl_tally tally[PL_MOMENT_COUNT];
+};
+
+struct pl_refusal {
+    uint32_t account, stack;
+    uint64_t bytes; // The largest request.
+    uint64_t count;
+    int64_t time_ns; // The latest.
+};
+
+struct pl_notice {
+    uint32_t text;
+};
+
+struct pl_run {
+    uint32_t command, host, directory;
+    uint32_t finished;
+    int64_t started_unix_ns, duration_ns;
+    uint64_t dropped_records;
+};
+
+struct pl_damage {
+    uint64_t offset;
+    const char *what; // Static text.
+};
+
+struct pl_input {
+    uint32_t path;
+    const char *format;
+    uint64_t events;
+    struct pl_damage *damage;
+};
+
+// These numbers are stored in captures.
+enum pl_table {
+    PL_TEXTS,
+    PL_FRAMES,
+    PL_STACKS,
+    PL_SOURCES,
+    PL_RUNS,
+    PL_PROCESSES,
+    PL_DEVICES,
+    PL_ACCOUNTS,
+    PL_HOLDINGS,
+    PL_REFUSALS,
+    PL_NOTICES,
+    PL_TABLE_COUNT
+};
+
+// The rows of a table that were added or altered since the changes were last cleared.
+struct pl_changes {
+    uint32_t *rows;
+    bool *listed;
+};
+
+struct pl_model {
+    char **texts;
+    struct pl_frame *frames;
+    struct pl_stack *stacks;
+    struct pl_source *sources;
+    struct pl_run *runs;
+    struct pl_process *processes;
+    struct pl_device *devices;
+    struct pl_account *accounts;
+    struct pl_holding *holdings;
+    struct pl_refusal *refusals;
+    struct pl_notice *notices;
+    struct pl_input *inputs; // Where the model came from; not stored.
+
+    uint64_t clock; // Orders the changes to the ledger against its marks.
+    struct pl_changes changes[PL_TABLE_COUNT];
+    struct pl_map text_index, frame_index, stack_index;
+    uint32_t *spare_holdings;
+};
+
+struct pl_model *pl_model_create(void);
+void pl_model_destroy(struct pl_model *model);
+void pl_model_drop(struct pl_model **model);
+#define PL_AUTO_MODEL PL_CLEANUP(pl_model_drop)
+
+void pl_model_touch(struct pl_model *model, enum pl_table table, uint32_t row);
+void pl_model_clear_changes(struct pl_model *model);
+
+// Appends a row to a table and returns its index.
+#define PL_MODEL_ADD(model, table, member, ...)                                                    \
+    (arrput((model)->member, (__VA_ARGS__)),                                                       \
+     pl_model_touch(model, table, (uint32_t)arrlen((model)->member) - 1),                          \
+     (uint32_t)arrlen((model)->member) - 1)
+// A row to alter. The pointer lasts until the table next grows.
+#define PL_MODEL_EDIT(model, table, member, row)                                                   \
+    (pl_model_touch(model, table, row), &(model)->member[row])
+
+// Each of these returns the existing row if there is one.
+uint32_t pl_model_text(struct pl_model *model, const char *text);
+uint32_t pl_model_frame(struct pl_model *model, struct pl_frame frame);
+uint32_t pl_model_stack(struct pl_model *model, uint32_t caller, uint32_t frame);
+
+// Says, once, what is missing from the profile and why.
+void pl_model_notice(struct pl_model *model, const char *text);
+
+static inline const char *pl_text(const struct pl_model *model, uint32_t text) {
+    return model->texts[text] ? model->texts[text] : "";
+}
