@@ -1,0 +1,53 @@
+#include "agent/agent.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "agent/environment.h"
+#include "agent/exports.h"
+#include "agent/hooks.h"
+#include "agent/next.h"
+#include "agent/python.h"
+#include "agent/thread.h"
+#include "ring/session.h"
+
+__thread struct pl_thread pl_thread __attribute__((tls_model("initial-exec")));
+
+void pl_agent_start(void) {
+    static _Atomic bool tried;
+    static char path[PATH_MAX];
+    if (!environ || atomic_exchange(&tried, true)) return;
+    const char *session = pl_environment_get(environ, PL_SESSION_VARIABLE);
+    size_t length = pl_environment_agent_length(environ);
+    if (!session || !length || length >= sizeof path || !pl_channel_open(session)) return;
+    memcpy(path, pl_environment_get(environ, "LD_PRELOAD"), length);
+    pl_hook_exec_start(path);
+}
+
+static void start_hooks(void) {
+    pl_hook_mmap_start();
+    pl_hook_new_start();
+    pl_hook_lifetime_start();
+    // An interpreter that is loaded later is found when a stack first passes through it.
+    const void *version = pl_exports_find_global("Py_GetVersion", PL_ANYWHERE);
+    const struct link_map *interpreter = version ? pl_exports_module_at(version) : NULL;
+    if (interpreter) pl_python_adopt(interpreter);
+}
+
+__attribute__((constructor)) static void start_preloaded(void) {
+    PL_VISIT(visit);
+    if (pl_channel_process()) start_hooks();
+    pl_environment_hide();
+}
+
+PL_EXPORT int peakline_agent_attach(const char *session) {
+    PL_VISIT(visit);
+    if (!pl_channel_open(session) || !pl_channel_process()) return -1;
+    pl_next_take_over();
+    start_hooks();
+    return 0;
+}
+
+// AddressSanitizer otherwise ends a job in which another library is loaded ahead of it.
+PL_EXPORT const char *pl_sanitizer_options(void) __asm__("__asan_default_options");
+const char *pl_sanitizer_options(void) { return "verify_asan_link_order=0"; }

@@ -1,0 +1,65 @@
+#include "agent/blocks.h"
+
+#include <sys/resource.h>
+
+#include "agent/channel.h"
+#include "agent/stack.h"
+#include "base/clock.h"
+
+void *pl_block_refused(size_t bytes) {
+    PL_VISIT(visit);
+    if (!visit.entered || !bytes || !pl_channel_process()) return NULL;
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    PL_SEND(PL_RECORD_REFUSED, pl_refusal_record, .bytes = bytes,
+            .stack = pl_stack_capture(PL_STACK_WHOLE), .address_limit_bytes = limit.rlim_cur);
+    return NULL;
+}
+
+static void record_block(const void *block, size_t bytes, struct pl_choice choice,
+                         size_t padding_bytes) {
+    struct pl_process_state *process = pl_channel_process();
+    if (!process) return;
+    int64_t start_ns = pl_now_ns();
+    bool exact = !choice.weight_bytes;
+    uint64_t weight_bytes = exact ? bytes : choice.weight_bytes;
+    uint64_t stack = pl_stack_capture(exact ? PL_STACK_WHOLE : PL_STACK_INNERMOST_NATIVE);
+    if (!pl_tracked_add(block, (struct pl_tracked_block){weight_bytes, exact}))
+        process->ring->dropped_records++;
+    else if (!PL_SEND(PL_RECORD_ALLOC, pl_block_record, .address = (uintptr_t)block, .bytes = bytes,
+                      .stack = stack, .weight_bytes = choice.weight_bytes,
+                      .padding_bytes = padding_bytes))
+        pl_tracked_remove(block);
+    pl_level_note_growth(weight_bytes);
+    pl_sampler_charge(&pl_thread.sampler, choice, pl_now_ns() - start_ns);
+}
+
+void *pl_block_offer(void *block, size_t bytes, struct pl_choice choice, size_t padding_bytes) {
+    if (!block) return pl_block_refused(bytes);
+    pl_thread.last_offered = block;
+    if (!choice.record || pl_thread.nesting) return block;
+    PL_VISIT(visit);
+    if (visit.entered) record_block(block, bytes, choice, padding_bytes);
+    return block;
+}
+
+struct pl_release pl_release_begin(const void *block) {
+    struct pl_release release = {.tracked = pl_tracked_remove(block)};
+    if (!release.tracked.rough_bytes) return release;
+    pl_thread.sampler.exact_frees += release.tracked.exact;
+    release.owes_level = pl_level_before_release(release.tracked.rough_bytes);
+    PL_SEND(PL_RECORD_FREE, pl_address_record, .address = (uintptr_t)block);
+    return release;
+}
+
+void pl_release_undo(const void *block, const struct pl_release *release) {
+    if (release->tracked.rough_bytes && pl_tracked_add(block, release->tracked))
+        PL_SEND(PL_RECORD_RESTORE, pl_address_record, .address = (uintptr_t)block);
+}
+
+void *pl_outer_end(void *block, size_t bytes, size_t countdown_before) {
+    bool counted = pl_thread.last_offered
+                       ? pl_thread.last_offered == block
+                       : pl_excess(countdown_before, pl_thread.sampler.countdown) >= bytes;
+    return counted ? block : pl_block_count(block, bytes);
+}

@@ -1,0 +1,30 @@
+// This process's ring. The first use in a process, or in a forked child, greets the recorder.
+#pragma once
+
+#include "ring/ring.h"
+
+// Every kind of fork zeroes this, even one that skips the fork handlers. So a child never writes
+// to its parent's ring, and inherits nothing that was held by threads it does not have.
+struct pl_process_state {
+    _Atomic int greeted;
+    struct pl_ring *_Atomic ring;
+    int pid;
+    _Atomic uint64_t busy_workspaces;
+    _Atomic uint32_t python_readers;
+};
+
+// Returns false if the text is no session, or if a session is open already.
+bool pl_channel_open(const char *session);
+const char *pl_channel_session(void);
+// NULL while nothing is being recorded.
+struct pl_process_state *pl_channel_process(void);
+// True in a child of vfork, which runs in its parent's memory.
+bool pl_channel_borrowed(void);
+
+// As pl_ring_reserve, and NULL too while nothing is being recorded. Both keep errno.
+void *pl_channel_reserve(enum pl_record_type type, size_t bytes);
+// Sends a copy of a record whose header is left blank.
+bool pl_channel_send(enum pl_record_type type, const void *record, size_t bytes);
+
+#define PL_SEND(type, record_struct, ...)                                                          \
+    pl_channel_send(type, &(struct record_struct){__VA_ARGS__}, sizeof(struct record_struct))

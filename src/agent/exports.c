@@ -1,0 +1,91 @@
+#include "agent/exports.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { HIDDEN_VERSION = 0x8000 };
+
+uintptr_t pl_exports_value(const struct link_map *module, long tag) {
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag) return entry->d_un.d_val;
+    return 0;
+}
+
+const void *pl_exports_table(const struct link_map *module, long tag) {
+    uintptr_t address = pl_exports_value(module, tag);
+    // The loader relocates these in place, except in read-only sections such as the vDSO's.
+    return (void *)(address && address < module->l_addr ? address + module->l_addr : address);
+}
+
+static const Elf64_Sym *defines(const struct link_map *module, uint32_t index, const char *name) {
+    const Elf64_Sym *symbol = (const Elf64_Sym *)pl_exports_table(module, DT_SYMTAB) + index;
+    const char *names = pl_exports_table(module, DT_STRTAB);
+    const uint16_t *versions = pl_exports_table(module, DT_VERSYM);
+    bool usable = symbol->st_shndx != SHN_UNDEF && !(versions && versions[index] & HIDDEN_VERSION);
+    return usable && !strcmp(names + symbol->st_name, name) ? symbol : NULL;
+}
+
+static const Elf64_Sym *find_by_gnu_hash(const struct link_map *module, const uint32_t *table,
+                                         const char *name) {
+    uint32_t hash = 5381, bucket_count = table[0], first_hashed = table[1];
+    for (const char *at = name; *at; at++) hash = hash * 33 + (uint8_t)*at;
+    const uint32_t *buckets = table + 4 + (size_t)table[2] * 2, *chain = buckets + bucket_count;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        uint32_t entry = chain[index - first_hashed];
+        const Elf64_Sym *symbol = (entry | 1) == (hash | 1) ? defines(module, index, name) : NULL;
+        if (symbol || entry & 1) return symbol;
+    }
+    return NULL;
+}
+
+static const Elf64_Sym *find_by_elf_hash(const struct link_map *module, const uint32_t *table,
+                                         const char *name) {
+    uint32_t hash = 0, bucket_count = table[0];
+    for (const char *at = name; *at; at++) {
+        hash = (hash << 4) + (uint8_t)*at;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    const uint32_t *buckets = table + 2, *chain = buckets + bucket_count;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index;
+         index = chain[index]) {
+        const Elf64_Sym *symbol = defines(module, index, name);
+        if (symbol) return symbol;
+    }
+    return NULL;
+}
+
+const Elf64_Sym *pl_exports_symbol(const struct link_map *module, const char *name) {
+    const uint32_t *table = pl_exports_table(module, DT_GNU_HASH);
+    if (table) return find_by_gnu_hash(module, table, name);
+    table = pl_exports_table(module, DT_HASH);
+    return table ? find_by_elf_hash(module, table, name) : NULL;
+}
+
+void *pl_exports_find(const struct link_map *module, const char *name) {
+    const Elf64_Sym *symbol = pl_exports_symbol(module, name);
+    if (!symbol) return NULL;
+    void *address = (void *)(module->l_addr + symbol->st_value);
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC) return address;
+    return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+}
+
+const struct link_map *pl_exports_first_module(void) { return _r_debug.r_map; }
+
+bool pl_exports_is_agent(const struct link_map *module) { return module->l_ld == _DYNAMIC; }
+
+void *pl_exports_find_global(const char *name, enum pl_search search) {
+    bool searching = search == PL_ANYWHERE;
+    for (const struct link_map *module = pl_exports_first_module(); module;
+         module = module->l_next) {
+        void *address = searching ? pl_exports_find(module, name) : NULL;
+        if (address) return address;
+        searching |= pl_exports_is_agent(module);
+    }
+    return NULL;
+}
+
+const struct link_map *pl_exports_module_at(const void *address) {
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
+}

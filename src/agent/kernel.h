@@ -1,0 +1,28 @@
+// System calls made directly: the library's wrappers would reach our own hooks, and some of them
+// are cancellation points, which malloc must not become.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static inline void *pl_kernel_map(size_t bytes, int flags, long fd) {
+    long address = syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, fd, 0L);
+    return address == -1 ? NULL : (void *)address;
+}
+
+// Reads the start of a file as NUL-terminated text, and returns its length.
+static inline size_t pl_kernel_read_file(const char *path, char *text, size_t room) {
+    long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    long got = fd < 0 ? 0 : syscall(SYS_read, fd, text, room - 1);
+    if (fd >= 0) syscall(SYS_close, fd);
+    size_t length = got > 0 ? (size_t)got : 0;
+    text[length] = 0;
+    return length;
+}
+
+static inline void pl_kernel_read_link(const char *path, char *text, size_t room) {
+    ssize_t length = readlink(path, text, room - 1);
+    text[length > 0 ? length : 0] = 0;
+}

@@ -1,0 +1,61 @@
+#include "agent/level.h"
+
+#include "agent/channel.h"
+#include "agent/kernel.h"
+#include "agent/thread.h"
+#include "base/clock.h"
+#include "ring/session.h"
+
+// A reading costs about 6 us. These keep that under 0.3% of the time, with room for a burst.
+#define SPACING_NS (4 * PL_MS)
+#define LARGE_SPACING_NS (1 * PL_MS)
+#define BURST_NS (32 * PL_MS)
+#define LEAST_NOTABLE_BYTES PL_MIB
+enum { NOTABLE_FRACTION = 128, LARGE_MULTIPLE = 8 };
+
+// Threads race on these harmlessly: they only decide when to look.
+static _Atomic uint64_t growth_bytes, last_anonymous_bytes;
+static _Atomic int64_t paid_until_ns;
+
+#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
+
+bool pl_level_read(struct pl_level *level) {
+    char statm[160];
+    pl_kernel_read_file("/proc/thread-self/statm", statm, sizeof statm);
+    return pl_level_parse(statm, level);
+}
+
+void pl_level_send(enum pl_level_occasion occasion) {
+    PL_VISIT(visit);
+    struct pl_level level;
+    if (!pl_channel_process() || !pl_level_read(&level)) return;
+    STORE(growth_bytes, 0);
+    STORE(last_anonymous_bytes, level.anonymous_bytes);
+    PL_SEND(PL_RECORD_LEVEL, pl_level_record, .level = level, .occasion = occasion);
+}
+
+void pl_level_note_growth(uint64_t bytes) { STORE(growth_bytes, LOAD(growth_bytes) + bytes); }
+
+// Large blocks may run the debt up further, so that small ones cannot crowd them out.
+static bool can_afford_reading(bool large) {
+    int64_t now_ns = pl_now_ns(), paid_ns = LOAD(paid_until_ns);
+    if (paid_ns > now_ns + (large ? BURST_NS : 0)) return false;
+    if (paid_ns < now_ns - BURST_NS) paid_ns = now_ns - BURST_NS;
+    STORE(paid_until_ns, paid_ns + (large ? LARGE_SPACING_NS : SPACING_NS));
+    return true;
+}
+
+bool pl_level_before_release(uint64_t bytes) {
+    uint64_t notable_bytes =
+        pl_max(LOAD(last_anonymous_bytes) / NOTABLE_FRACTION, LEAST_NOTABLE_BYTES);
+    uint64_t grown_bytes = LOAD(growth_bytes);
+    bool notable = bytes >= notable_bytes;
+    if ((notable || grown_bytes >= notable_bytes) &&
+        can_afford_reading(pl_max(bytes, grown_bytes) / LARGE_MULTIPLE >= notable_bytes)) {
+        pl_level_send(notable ? PL_LEVEL_BEFORE_RELEASE : PL_LEVEL_ALONE);
+        return notable;
+    }
+    STORE(growth_bytes, pl_excess(grown_bytes, bytes));
+    return false;
+}

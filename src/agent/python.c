@@ -1,0 +1,132 @@
+#include "agent/python.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include "agent/exports.h"
+#include "agent/hash.h"
+#include "base/clock.h"
+
+static const struct link_map *_Atomic interpreter;
+static const struct pl_python_layout *_Atomic layout; // Stored last, once the rest is filled in.
+static const void *code_type;
+static void *(*own_thread_state)(void);
+static int (*is_finalizing)(void);
+static void (*next_code_dealloc)(void *);
+
+static struct pl_cache_entry code_keys[1 << 13];
+
+void pl_python_await_walks(void) {
+    // Daemon threads run on while the main thread frees their frames. Walks that begin from now on
+    // see the flag; the few under way get a moment to finish.
+    struct pl_process_state *process = layout && is_finalizing() ? pl_channel_process() : NULL;
+    if (!process) return;
+    atomic_thread_fence(memory_order_seq_cst);
+    for (int64_t start_ns = 0; process->python_readers; sched_yield()) {
+        if (!start_ns) start_ns = pl_now_ns();
+        if (pl_now_ns() - start_ns > PL_SECOND) process->python_readers = 0;
+    }
+}
+
+static void code_dealloc(void *code) {
+    pl_python_await_walks();
+    struct pl_cache_entry *entry = PL_CACHE_ENTRY(code_keys, (uintptr_t)code);
+    if (pl_cache_get(entry, (uintptr_t)code)) pl_cache_put(entry, 0, 0);
+    next_code_dealloc(code);
+}
+
+static void announce_unknown(const char *version) {
+    size_t length = strcspn(version, " ");
+    struct pl_text_record *record =
+        pl_channel_reserve(PL_RECORD_UNKNOWN_PYTHON, sizeof *record + length + 1);
+    if (!record) return;
+    memcpy(record->text, version, length);
+    pl_ring_commit(record);
+}
+
+static void follow(const struct link_map *module, const char *version) {
+    char *rest;
+    long major = strtol(version, &rest, 10), minor = *rest ? strtol(rest + 1, NULL, 10) : 0;
+    const struct pl_python_layout *found = pl_python_layout_find(
+        (int)major, (int)minor, pl_exports_symbol(module, "_Py_DecRefShared") != NULL);
+    // An executable that names the type has its own copy, which is then the real one.
+    char *type = pl_exports_find(pl_exports_first_module(), "PyCode_Type");
+    if (!type) type = pl_exports_find(module, "PyCode_Type");
+    own_thread_state = pl_exports_find(module, "PyGILState_GetThisThreadState");
+    is_finalizing = pl_exports_find(module, minor < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing");
+    bool traces_references = pl_exports_symbol(module, "_Py_ForgetReference") && minor < 13;
+    if (!found || !type || !own_thread_state || !is_finalizing || traces_references) {
+        announce_unknown(version);
+        return;
+    }
+    code_type = type;
+    // A dead code object's address is soon another's, so the cache has to hear of each death.
+    void (**dealloc)(void *) = (void *)(type + found->type_dealloc);
+    next_code_dealloc = *dealloc;
+    *dealloc = code_dealloc;
+    layout = found;
+    pl_hook_python_find(module);
+}
+
+bool pl_python_adopt(const struct link_map *module) {
+    const char *(*version)(void) = pl_exports_find(module, "Py_GetVersion");
+    const struct link_map *none = NULL;
+    if (version && atomic_compare_exchange_strong(&interpreter, &none, module))
+        follow(module, version());
+    return interpreter == module;
+}
+
+void pl_python_forget(void) {
+    layout = NULL;
+    for (size_t i = 0; i < PL_COUNT(code_keys); i++) pl_cache_put(&code_keys[i], 0, 0);
+    interpreter = NULL;
+}
+
+bool pl_python_begin_walk(struct pl_process_state *process, struct pl_python_walk *walk) {
+    if (!layout) return false;
+    process->python_readers++;
+    const void *thread_state = is_finalizing() ? NULL : own_thread_state();
+    if (thread_state) *walk = pl_python_walk_start(layout, code_type, thread_state);
+    // Asked again, because the thread state is the first thing that finalization frees.
+    if (!thread_state || is_finalizing()) {
+        pl_python_end_walk(process);
+        return false;
+    }
+    pl_hook_python_wrap();
+    return true;
+}
+
+void pl_python_end_walk(struct pl_process_state *process) { process->python_readers--; }
+
+static PL_NOINLINE uint64_t announce_code(const void *address) {
+    struct pl_python_code code = pl_python_code_read(layout, address);
+    code.line_table.bytes =
+        (uint32_t)pl_min(code.line_table.bytes, PL_RECORD_MOST_BYTES - 64 * PL_KIB);
+    const struct pl_python_text parts[] = {code.file, code.name, code.line_table};
+    uint64_t key = pl_mix(code.first_line, layout->minor);
+    size_t bytes = sizeof(struct pl_code_record);
+    for (size_t i = 0; i < PL_COUNT(parts); i++) {
+        key = pl_hash_bytes(key, parts[i].data, parts[i].bytes);
+        bytes += parts[i].bytes;
+    }
+    struct pl_code_record *record = pl_channel_reserve(PL_RECORD_CODE, bytes);
+    if (!record) return 0;
+    record->key = key;
+    record->python_minor = layout->minor;
+    record->first_line = code.first_line;
+    record->file_bytes = code.file.bytes;
+    record->file_unit = code.file.unit;
+    record->name_bytes = code.name.bytes;
+    record->name_unit = code.name.unit;
+    record->line_table_bytes = code.line_table.bytes;
+    uint8_t *end = record->data;
+    for (size_t i = 0; i < PL_COUNT(parts); i++) end = mempcpy(end, parts[i].data, parts[i].bytes);
+    pl_ring_commit(record);
+    pl_cache_put(PL_CACHE_ENTRY(code_keys, (uintptr_t)address), (uintptr_t)address, key);
+    return key;
+}
+
+uint64_t pl_python_code_key(const void *code) {
+    uint64_t key = pl_cache_get(PL_CACHE_ENTRY(code_keys, (uintptr_t)code), (uintptr_t)code);
+    return key ? key : announce_code(code);
+}

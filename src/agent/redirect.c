@@ -1,0 +1,88 @@
+#include "agent/redirect.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "agent/exports.h"
+
+#ifdef __x86_64__
+enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, DATA_SLOT = R_X86_64_GLOB_DAT };
+#else
+enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, DATA_SLOT = R_AARCH64_GLOB_DAT };
+#endif
+
+struct request {
+    const struct pl_redirect *redirects;
+    size_t count;
+};
+
+struct target {
+    const struct dl_phdr_info *segments;
+    const struct link_map *module;
+};
+
+static int protection_at(const struct dl_phdr_info *info, uintptr_t address) {
+    uintptr_t offset = address - info->dlpi_addr, page_mask = (uintptr_t)getpagesize() - 1;
+    int protection = PROT_READ;
+    for (const Elf64_Phdr *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++) {
+        if (offset - at->p_vaddr >= at->p_memsz) continue;
+        if (at->p_type == PT_GNU_RELRO && offset < ((at->p_vaddr + at->p_memsz) & ~page_mask))
+            return PROT_READ;
+        if (at->p_type != PT_LOAD) continue;
+        protection |= (at->p_flags & PF_W ? PROT_WRITE : 0) | (at->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+static void overwrite(struct target target, const void *field, const void *value, size_t bytes) {
+    size_t page_bytes = (size_t)getpagesize();
+    void *page = (void *)((uintptr_t)field & ~(page_bytes - 1));
+    int protection = protection_at(target.segments, (uintptr_t)field);
+    if (mprotect(page, page_bytes, protection | PROT_WRITE)) return;
+    memcpy((void *)field, value, bytes);
+    mprotect(page, page_bytes, protection);
+}
+
+static void redirect_calls(struct target target, const struct request *request, long table_tag,
+                           long size_tag) {
+    const Elf64_Rela *relocations = pl_exports_table(target.module, table_tag);
+    const Elf64_Sym *symbols = pl_exports_table(target.module, DT_SYMTAB);
+    const char *names = pl_exports_table(target.module, DT_STRTAB);
+    size_t count = pl_exports_value(target.module, size_tag) / sizeof *relocations;
+    for (size_t i = 0; relocations && i < count; i++) {
+        const Elf64_Rela *relocation = &relocations[i];
+        size_t type = ELF64_R_TYPE(relocation->r_info);
+        if (type != JUMP_SLOT && type != DATA_SLOT) continue;
+        const char *name = names + symbols[ELF64_R_SYM(relocation->r_info)].st_name;
+        for (size_t j = 0; j < request->count; j++)
+            if (!strcmp(name, request->redirects[j].name))
+                overwrite(target, (void *)(target.module->l_addr + relocation->r_offset),
+                          &request->redirects[j].hook, sizeof(void *));
+    }
+}
+
+static void redirect_definitions(struct target target, const struct request *request) {
+    for (size_t i = 0; i < request->count; i++) {
+        const Elf64_Sym *symbol = pl_exports_symbol(target.module, request->redirects[i].name);
+        if (!symbol) continue;
+        uint8_t plain_function = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
+        uintptr_t value = (uintptr_t)request->redirects[i].hook - target.module->l_addr;
+        overwrite(target, &symbol->st_info, &plain_function, sizeof plain_function);
+        overwrite(target, &symbol->st_value, &value, sizeof value);
+    }
+}
+
+static int redirect_module(struct dl_phdr_info *info, size_t info_bytes, void *request) {
+    (void)info_bytes;
+    struct target target = {info, pl_exports_module_at(info->dlpi_phdr)};
+    if (!target.module || pl_exports_is_agent(target.module)) return 0;
+    redirect_definitions(target, request);
+    redirect_calls(target, request, DT_JMPREL, DT_PLTRELSZ);
+    redirect_calls(target, request, DT_RELA, DT_RELASZ);
+    return 0;
+}
+
+void pl_redirect_all(const struct pl_redirect *redirects, size_t count) {
+    dl_iterate_phdr(redirect_module, &(struct request){redirects, count});
+}

@@ -1,0 +1,47 @@
+// The agent's state in each thread. Initial-exec, so reaching it is one load and never allocates.
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+
+#include "agent/sampler.h"
+#include "base/macros.h"
+
+// Tells the hooks further in that an outer hook is accounting for this call.
+enum pl_nesting {
+    PL_NESTED_NOT,
+    PL_NESTED_IN_BLOCK, // The outer hook records the block.
+    PL_NESTED_IN_POOL,  // Whatever is mapped now will be carved into blocks.
+    PL_NESTED_IN_QUIET, // Nothing is worth recording.
+};
+
+struct pl_thread {
+    struct pl_sampler sampler;
+    bool in_agent; // Guards against signal handlers and against allocations that we cause.
+    uint8_t nesting;
+    const void *last_offered; // The latest block to take the slow path.
+    uint64_t fork_token;
+    uintptr_t readable_start, readable_end; // The part of the stack that is known to be mapped.
+};
+
+extern __thread struct pl_thread pl_thread __attribute__((tls_model("initial-exec")));
+
+struct pl_visit {
+    int job_errno;
+    bool entered;
+};
+
+static inline struct pl_visit pl_visit_begin(void) {
+    struct pl_visit visit = {errno, !pl_thread.in_agent};
+    pl_thread.in_agent = true;
+    return visit;
+}
+
+static inline void pl_visit_end(const struct pl_visit *visit) {
+    if (visit->entered) pl_thread.in_agent = false;
+    errno = visit->job_errno;
+}
+
+// Until the end of the scope the thread is in the agent; the job then gets its errno back.
+// `visit.entered` is false if the thread was in the agent already.
+#define PL_VISIT(visit) PL_CLEANUP(pl_visit_end) const struct pl_visit visit = pl_visit_begin()

@@ -1,0 +1,32 @@
+// The addresses of the blocks that the recorder knows about. Lock-free, for any thread.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/macros.h"
+
+enum { PL_TRACKED_CAPACITY = 1 << 20, PL_FILTER_BITS = 20 };
+
+// Counts the tracked blocks that hash to each entry.
+extern _Atomic uint8_t pl_tracked_filter[1 << PL_FILTER_BITS] __attribute__((visibility("hidden")));
+
+// Neighbouring blocks share cache lines of the filter, and page-aligned ones still spread out.
+PL_INLINE _Atomic uint8_t *pl_tracked_counter(const void *block) {
+    uintptr_t address = (uintptr_t)block;
+    return &pl_tracked_filter[(address >> 4 ^ address >> 20) & ((1u << PL_FILTER_BITS) - 1)];
+}
+
+// The fast path of free. False is certain.
+PL_INLINE bool pl_tracked_maybe(const void *block) {
+    return PL_UNLIKELY(atomic_load_explicit(pl_tracked_counter(block), memory_order_relaxed));
+}
+
+struct pl_tracked_block {
+    uint64_t rough_bytes; // Within a factor of two; 0 if the block is not tracked.
+    bool exact;
+};
+
+bool pl_tracked_add(const void *block, struct pl_tracked_block about); // False if there is no room.
+struct pl_tracked_block pl_tracked_remove(const void *block);
+uint32_t pl_tracked_count(void);

@@ -1,0 +1,99 @@
+#include "agent/unwind.h"
+
+#include "agent/cfi.h"
+#include "agent/hash.h"
+#include "agent/kernel.h"
+#include "agent/thread.h"
+
+#define PROBE_BYTES ((uintptr_t)4096)
+#define LONGEST_PROBE_BYTES (256 * PL_KIB)
+
+union packed_rule {
+    uint64_t word;
+    struct {
+        uint64_t module : PL_MODULE_BITS, base : 2;
+        int64_t cfa_slots : 22, return_slots : 14, frame_pointer_slots : 14;
+    };
+};
+
+static struct pl_cache_entry rules[1 << 14];
+
+static PL_NOINLINE union packed_rule decode_rule(uintptr_t address) {
+    union packed_rule packed = {.module = pl_module_find(address)};
+    if (packed.module == PL_NO_MODULE) return (union packed_rule){0};
+    struct pl_frame_rule rule = pl_cfi_rule(pl_modules[packed.module].frame_index, address);
+    packed.cfa_slots = rule.cfa_offset / 8;
+    packed.return_slots = rule.return_offset / 8;
+    packed.frame_pointer_slots = rule.frame_pointer_offset / 8;
+    bool fits = (int64_t)packed.cfa_slots * 8 == rule.cfa_offset &&
+                (int64_t)packed.return_slots * 8 == rule.return_offset &&
+                (int64_t)packed.frame_pointer_slots * 8 == rule.frame_pointer_offset;
+    packed.base = fits ? rule.base : PL_CFA_UNKNOWN;
+    pl_cache_put(PL_CACHE_ENTRY(rules, address), address, packed.word);
+    return packed;
+}
+
+// The kernel reads the new mask before it rejects the operation, so the error tells which it was.
+static bool is_mapped(uintptr_t page) {
+    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) && errno == EINVAL;
+}
+
+static PL_NOINLINE bool extend_readable(uintptr_t address) {
+    uintptr_t page = address & ~(PROBE_BYTES - 1);
+    uintptr_t start = pl_thread.readable_start, end = pl_thread.readable_end;
+    if (page + LONGEST_PROBE_BYTES < start || page > end + LONGEST_PROBE_BYTES) start = end = page;
+    while (end <= page && is_mapped(end)) end += PROBE_BYTES;
+    while (start > page && is_mapped(start - PROBE_BYTES)) start -= PROBE_BYTES;
+    if (page < start || page >= end) { // Another stack, past a guard page.
+        if (!is_mapped(page)) return false;
+        start = page;
+        end = page + PROBE_BYTES;
+    }
+    pl_thread.readable_start = start;
+    pl_thread.readable_end = end;
+    return true;
+}
+
+// Hand-written code can carry wrong rules, so no address is trusted.
+PL_INLINE bool load(uintptr_t address, uintptr_t floor, uintptr_t *value) {
+    bool known = address >= pl_thread.readable_start && address < pl_thread.readable_end;
+    if (address % 8 || address < floor || (PL_UNLIKELY(!known) && !extend_readable(address)))
+        return false;
+    *value = *(const uintptr_t *)address;
+    return true;
+}
+
+PL_INLINE uintptr_t slot(uintptr_t base, int64_t slots) { return base + (uintptr_t)slots * 8; }
+
+PL_INLINE bool step(struct pl_unwinder *unwinder, union packed_rule rule) {
+    uintptr_t floor = unwinder->stack_pointer, *frame_pointer = &unwinder->frame_pointer;
+    uintptr_t cfa =
+        slot(rule.base == PL_CFA_STACK_POINTER ? floor : *frame_pointer, rule.cfa_slots);
+    if (rule.base == PL_CFA_UNKNOWN) return false;
+    if (rule.base == PL_CFA_SAVED &&
+        !(load(cfa, floor, &cfa) && load(*frame_pointer, floor, frame_pointer)))
+        return false;
+    if (cfa <= floor || !load(slot(cfa, rule.return_slots), floor, &unwinder->address))
+        return false;
+    if (rule.frame_pointer_slots &&
+        !load(slot(cfa, rule.frame_pointer_slots), floor, frame_pointer))
+        return false;
+#ifdef __aarch64__
+    unwinder->address &= ((uintptr_t)1 << 48) - 1; // Drops the pointer authentication code.
+#endif
+    unwinder->stack_pointer = cfa;
+    return true;
+}
+
+bool pl_unwind_next(struct pl_unwinder *unwinder, struct pl_native_frame *frame) {
+    if (!unwinder->address) return false;
+    uintptr_t call = unwinder->address - 1; // A call that never returns can end its function.
+    union packed_rule rule = {pl_cache_get(PL_CACHE_ENTRY(rules, call), call)};
+    if (PL_UNLIKELY(!pl_modules[rule.module].loaded)) rule = decode_rule(call);
+    if (rule.module == PL_NO_MODULE) return false;
+    frame->module = &pl_modules[rule.module];
+    frame->address = unwinder->address;
+    if (!step(unwinder, rule)) unwinder->address = 0;
+    frame->stack_end = unwinder->stack_pointer;
+    return true;
+}

@@ -1,0 +1,19 @@
+// Can the agent be loaded into a program? Asked before each exec; allocates nothing.
+#pragma once
+
+#include <stdbool.h>
+
+enum pl_program_kind {
+    PL_PROGRAM_DYNAMIC, // Or anything not known to be one of the others.
+    PL_PROGRAM_STATIC,  // Ignores the preload, but hands it on to its children.
+    PL_PROGRAM_PRIVILEGED,
+    PL_PROGRAM_FOREIGN,      // Another machine type or C library: the preload would break it.
+    PL_PROGRAM_OUT_OF_REACH, // The agent's file is not visible to it, as after chroot.
+};
+
+// With `search`, a name without a slash is looked up in PATH. Scripts count as their interpreter.
+enum pl_program_kind pl_program_classify(const char *name, bool search, const char *agent);
+
+static inline bool pl_program_tolerates_agent(enum pl_program_kind kind) {
+    return kind != PL_PROGRAM_FOREIGN && kind != PL_PROGRAM_OUT_OF_REACH;
+}

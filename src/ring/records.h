@@ -1,0 +1,164 @@
+// What the agent tells the recorder. Both come from one build, so this layout is never stored.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum pl_record_type {
+    PL_RECORD_PADDING,
+    PL_RECORD_MODULE,         // pl_module_record
+    PL_RECORD_CODE,           // pl_code_record
+    PL_RECORD_STACK,          // pl_stack_record
+    PL_RECORD_ALLOC,          // pl_block_record
+    PL_RECORD_REFUSED,        // pl_refusal_record
+    PL_RECORD_FREE,           // pl_address_record; sent before the memory can be reused
+    PL_RECORD_RESTORE,        // pl_address_record: the realloc that freed this block failed
+    PL_RECORD_MAP,            // pl_map_record
+    PL_RECORD_UNMAP,          // pl_range_record; sent before the range can be reused
+    PL_RECORD_REMAP,          // pl_remap_record
+    PL_RECORD_DISCARD,        // pl_range_record: pages were given back, the mapping stays
+    PL_RECORD_SHARED_FILE,    // pl_shared_file_record
+    PL_RECORD_LEVEL,          // pl_level_record
+    PL_RECORD_FORK,           // pl_fork_record, in the parent
+    PL_RECORD_EXEC,           // pl_exec_record
+    PL_RECORD_EXEC_FAILED,    // pl_status_record
+    PL_RECORD_EXIT,           // pl_status_record
+    PL_RECORD_REAPED,         // pl_status_record, in the parent
+    PL_RECORD_UNKNOWN_PYTHON, // pl_text_record: its version
+    PL_RECORD_TYPE_COUNT
+};
+
+struct pl_record {
+    _Atomic uint32_t
+        bytes; // Of the whole record, a multiple of 8. Bit 0 is set once it is complete.
+    uint32_t type;
+    int64_t time_ns; // CLOCK_MONOTONIC.
+};
+
+// Modules, code objects and stacks are named by a hash of their content. A key therefore means the
+// same in every process, and a forked child need not repeat what its parent defined.
+struct pl_module_record {
+    struct pl_record header;
+    uint64_t key;
+    uint64_t is_interpreter;
+    char path[];
+};
+
+struct pl_code_record {
+    struct pl_record header;
+    uint64_t key;
+    uint32_t python_minor, first_line;
+    uint32_t file_bytes, name_bytes, line_table_bytes;
+    uint16_t file_unit, name_unit; // Bytes per character.
+    uint8_t data[];                // File, name, line table.
+};
+
+enum pl_frame_kind { PL_RAW_NATIVE, PL_RAW_PYTHON, PL_RAW_GAP };
+
+struct pl_raw_frame {
+    uint64_t owner;  // The key of a module or a code object.
+    uint32_t offset; // A return address in the module, or an instruction index in the code.
+    uint32_t kind;
+};
+
+// Extends a known stack (0 is the empty one) by frames, outermost first.
+struct pl_stack_record {
+    struct pl_record header;
+    uint64_t parent, count;
+    struct pl_raw_frame frames[];
+};
+
+struct pl_block_record {
+    struct pl_record header;
+    uint64_t address, bytes, stack;
+    uint64_t weight_bytes;  // What a sample stands for; 0 for a block that is tracked exactly.
+    uint64_t padding_bytes; // Added by the agent.
+};
+
+struct pl_refusal_record {
+    struct pl_record header;
+    uint64_t bytes, stack, address_limit_bytes;
+};
+
+struct pl_address_record {
+    struct pl_record header;
+    uint64_t address;
+};
+
+struct pl_range_record {
+    struct pl_record header;
+    uint64_t address, bytes;
+};
+
+// A file that lives in RAM. Anonymous and System V shared memory get made-up devices.
+struct pl_shared_identity {
+    uint64_t device, inode;
+};
+#define PL_DEVICE_ANONYMOUS UINT64_MAX
+#define PL_DEVICE_SYSTEM_V (UINT64_MAX - 1)
+
+enum pl_map_kind {
+    PL_MAP_IGNORED, // Holds no memory of the job's, but replaces whatever was mapped there.
+    PL_MAP_PRIVATE,
+    PL_MAP_PRIVATE_FILE,
+    PL_MAP_POOL, // An allocator's own: its blocks are counted, it is not.
+    PL_MAP_SHARED,
+};
+
+struct pl_map_record {
+    struct pl_record header;
+    uint64_t address, bytes, stack;
+    uint32_t kind;
+    int32_t fd;
+    struct pl_shared_identity file;
+    uint64_t file_offset, file_bytes, file_resident_bytes, file_links;
+};
+
+struct pl_remap_record {
+    struct pl_record header;
+    uint64_t old_address, address, bytes, stack;
+};
+
+struct pl_shared_file_record {
+    struct pl_record header;
+    struct pl_shared_identity file;
+    uint64_t stack;
+    int64_t fd;
+    char path[];
+};
+
+// From /proc/PID/statm.
+struct pl_level {
+    uint64_t mapped_bytes, anonymous_bytes, file_bytes;
+};
+
+enum pl_level_occasion { PL_LEVEL_ALONE, PL_LEVEL_BEFORE_RELEASE, PL_LEVEL_AFTER_RELEASE };
+
+struct pl_level_record {
+    struct pl_record header;
+    struct pl_level level;
+    uint64_t occasion;
+};
+
+struct pl_fork_record {
+    struct pl_record header;
+    uint64_t token; // The child repeats it in its greeting.
+};
+
+struct pl_exec_record {
+    struct pl_record header;
+    int32_t pid; // A child's, for posix_spawn and after vfork.
+    uint32_t program_kind;
+    char command[];
+};
+
+struct pl_status_record {
+    struct pl_record header;
+    int32_t pid, wait_status;
+    uint64_t highest_resident_bytes;
+};
+
+struct pl_text_record {
+    struct pl_record header;
+    char text[];
+};

@@ -1,0 +1,87 @@
+#include "ring/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+static char *put_hex(char *text, uint64_t value) {
+    for (int shift = 60; shift >= 0; shift -= 4) *text++ = "0123456789abcdef"[value >> shift & 15];
+    *text = 0;
+    return text;
+}
+
+bool pl_session_parse(const char *text, struct pl_session *session) {
+    uint64_t *fields[] = {&session->socket, &session->secret, &session->uid};
+    for (size_t i = 0; i < PL_COUNT(fields); i++) {
+        char *end;
+        *fields[i] = strtoull(text, &end, 16);
+        if (end == text || *end != (i + 1 < PL_COUNT(fields) ? ':' : 0)) return false;
+        text = end + 1;
+    }
+    return true;
+}
+
+void pl_session_format(const struct pl_session *session, char text[PL_SESSION_BYTES]) {
+    char *end = stpcpy(put_hex(text, session->socket), ":");
+    put_hex(stpcpy(put_hex(end, session->secret), ":"), session->uid);
+}
+
+socklen_t pl_session_address(const struct pl_session *session, struct sockaddr_un *address) {
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    char *end = put_hex(stpcpy(address->sun_path + 1, "peakline-"), session->socket);
+    return (socklen_t)(end - (char *)address);
+}
+
+size_t pl_command_format(char *const *arguments, char text[PL_COMMAND_BYTES]) {
+    static const char more[] = "...", quote_in_quotes[] = "'\\''";
+    char *end = text, *last = text + PL_COMMAND_BYTES - sizeof more - 2 * sizeof quote_in_quotes;
+    for (size_t i = 0; arguments && arguments[i] && end < last; i++) {
+        bool quoted = !*arguments[i] || strpbrk(arguments[i], " \t\n'\"\\$&|;<>()*?`#");
+        if (i) *end++ = ' ';
+        if (quoted) *end++ = '\'';
+        for (const char *at = arguments[i]; *at && end < last; at++) {
+            if (*at == '\'') end = stpcpy(end, quote_in_quotes);
+            else *end++ = *at;
+        }
+        if (quoted) *end++ = '\'';
+    }
+    return (size_t)(stpcpy(end, end >= last ? more : "") - text);
+}
+
+void pl_command_from_cmdline(char *cmdline, size_t length, char text[PL_COMMAND_BYTES]) {
+    char *arguments[PL_COMMAND_BYTES / 4];
+    size_t count = 0;
+    cmdline[length] = 0;
+    for (char *at = cmdline; at < cmdline + length && count + 1 < PL_COUNT(arguments);
+         at += strlen(at) + 1)
+        arguments[count++] = at;
+    while (count > 1 && !*arguments[count - 1]) count--; // What a rewritten title leaves behind.
+    arguments[count] = NULL;
+    pl_command_format(arguments, text);
+}
+
+bool pl_level_parse(const char *statm, struct pl_level *level) {
+    char *end;
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    uint64_t mapped = strtoull(statm, &end, 10), resident = strtoull(end, &end, 10);
+    uint64_t file = strtoull(end, &end, 10);
+    *level = (struct pl_level){mapped * page_bytes, pl_excess(resident, file) * page_bytes,
+                               file * page_bytes};
+    return mapped > 0;
+}
+
+void pl_preload_format(const char *agent, const char *preload, char *text) {
+    char *end = stpcpy(text, agent ? agent : "");
+    size_t name_bytes = strlen(PL_AGENT_NAME);
+    for (const char *at = preload ? preload : ""; *(at += strspn(at, ": "));) {
+        size_t bytes = strcspn(at, ": ");
+        if (bytes < name_bytes || memcmp(at + bytes - name_bytes, PL_AGENT_NAME, name_bytes) != 0) {
+            if (end != text) *end++ = ':';
+            end = mempcpy(end, at, bytes);
+        }
+        at += bytes;
+    }
+    *end = 0;
+}
