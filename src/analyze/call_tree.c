@@ -1,0 +1,59 @@
+#include "analyze/call_tree.h"
+
+#include "analyze/sites.h"
+
+struct node {
+    struct pl_call call;
+    uint32_t *callees;
+};
+
+static uint32_t callee_of(struct node **nodes, struct pl_map *index, uint32_t caller,
+                          const struct pl_model *model, uint32_t frame) {
+    uint64_t key = pl_mix(pl_frame_identity(&model->frames[frame]), caller);
+    uint32_t position = pl_map_get(index, key);
+    if (position != PL_ABSENT) return position;
+    pl_map_put(index, key, position = (uint32_t)arrlen(*nodes));
+    struct node node = {
+        .call = {.frame = frame, .depth = caller ? (*nodes)[caller].call.depth + 1 : 0}};
+    arrput(*nodes, node);
+    arrput((*nodes)[caller].callees, position);
+    return position;
+}
+
+static int smallest_first(const void *left, const void *right, void *context) {
+    const struct node *nodes = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    int order = pl_compare(nodes[a].call.resident_bytes, nodes[b].call.resident_bytes);
+    if (!order) order = pl_compare(nodes[a].call.bytes, nodes[b].call.bytes);
+    return order ? order : pl_compare(b, a);
+}
+
+struct pl_call *pl_call_tree_make(const struct pl_model *model, const struct pl_share *shares) {
+    PL_AUTO_ARRAY struct node *nodes = NULL;
+    PL_AUTO_MAP struct pl_map index = {0};
+    PL_EXTEND(nodes, 1);
+    PL_EACH (share, shares) {
+        PL_AUTO_ARRAY uint32_t *frames =
+            pl_stack_frames(model, share->stack < arrlenu(model->stacks) ? share->stack : 0);
+        if (!frames) arrput(frames, 0);
+        for (uint32_t position = 0; arrlen(frames);) {
+            position = callee_of(&nodes, &index, position, model, arrpop(frames));
+            nodes[position].call.bytes += share->bytes;
+            nodes[position].call.resident_bytes += share->resident_bytes;
+        }
+    }
+    struct pl_call *calls = NULL;
+    PL_AUTO_ARRAY uint32_t *pending = NULL;
+    for (arrput(pending, 0); arrlen(pending);) {
+        struct node *node = &nodes[arrpop(pending)];
+        if (node != nodes) arrput(calls, node->call);
+        size_t count = arrlenu(node->callees);
+        if (count) qsort_r(node->callees, count, sizeof *node->callees, smallest_first, nodes);
+        PL_EACH (callee, node->callees) {
+            nodes[*callee].call.rank = (uint32_t)--count;
+            arrput(pending, *callee);
+        }
+        arrfree(node->callees);
+    }
+    return calls;
+}

@@ -1,0 +1,47 @@
+#include "analyze/labels.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static const char *short_path(const struct pl_model *model, const char *path) {
+    static const char *const roots[] = {"-packages/", "/lib/python3", "/include/"};
+    for (size_t i = 0; i < PL_COUNT(roots); i++) {
+        const char *root = strstr(path, roots[i]);
+        const char *slash = root ? strchr(root + strlen(roots[i]) - 1, '/') : NULL;
+        if (slash) return slash + 1;
+    }
+    const char *directory = arrlen(model->runs) ? pl_text(model, model->runs[0].directory) : "";
+    size_t length = strlen(directory);
+    if (length && pl_text_starts(path, directory) && path[length] == '/') return path + length + 1;
+    // Elsewhere, the file and its folder are enough to recognise it. The JSON has the rest.
+    const char *name = pl_path_name(path),
+               *folder = name > path + 1 ? memrchr(path, '/', (size_t)(name - path - 1)) : NULL;
+    return folder && folder != path ? folder + 1 : path;
+}
+
+char *pl_label_place(const struct pl_model *model, uint32_t row) {
+    const struct pl_frame *frame = &model->frames[row];
+    const char *function = pl_text(model, frame->function),
+               *module = pl_path_name(pl_text(model, frame->module));
+    if (frame->file)
+        return pl_format("%s:%" PRIu32, short_path(model, pl_text(model, frame->file)),
+                         frame->line);
+    if (!frame->module) return pl_format("%s", *function ? function : "[no stack]");
+    return *function ? pl_format("%s (%s)", function, module)
+                     : pl_format("%s+0x%" PRIx32, module, frame->offset);
+}
+
+char *pl_label_signal(uint32_t number) {
+    const char *name = sigabbrev_np((int)number);
+    return name ? pl_format("SIG%s", name) : pl_format("signal %" PRIu32, number);
+}
+
+char *pl_label_outcome(struct pl_outcome outcome) {
+    if (outcome.kind == PL_EXITED) return pl_format("exited with status %" PRIu32, outcome.code);
+    if (outcome.kind == PL_OOM_KILLED)
+        return pl_format("was killed by the kernel for lack of memory");
+    if (outcome.kind != PL_SIGNALED) return NULL;
+    PL_AUTO_FREE char *signal = pl_label_signal(outcome.code);
+    return pl_format("was killed by %s", signal);
+}

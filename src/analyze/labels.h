@@ -1,0 +1,10 @@
+// Short names for people: of places, signals and outcomes. Each result is to be freed.
+#pragma once
+
+#include "model/model.h"
+
+// "train.py:12", "torch/nn/linear.py:125", "gemm (libblas.so.3)" or "libfoo.so+0x1a2b".
+char *pl_label_place(const struct pl_model *model, uint32_t frame);
+// "exited with status 3", "was killed by SIGSEGV"; NULL if it is not known.
+char *pl_label_outcome(struct pl_outcome outcome);
+char *pl_label_signal(uint32_t number);

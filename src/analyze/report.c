@@ -1,0 +1,213 @@
+#include "analyze/report.h"
+
+#include <inttypes.h>
+
+#include "analyze/findings.h"
+#include "analyze/sites.h"
+
+// The accounts on a device, of one process or, with 0, of all.
+static uint32_t *accounts_of(const struct pl_model *model, uint32_t device, uint32_t process) {
+    uint32_t *accounts = NULL;
+    for (uint32_t row = 0; row < arrlenu(model->accounts); row++)
+        if (model->accounts[row].device == device &&
+            (!process || model->accounts[row].process == process))
+            arrput(accounts, row);
+    return accounts;
+}
+
+static struct pl_view make_view(const struct pl_report *report, const struct pl_books *books,
+                                const uint32_t *accounts, enum pl_moment moment,
+                                struct pl_point point) {
+    struct pl_view view = {point.time_ns, pl_breakdown_make(books, accounts, moment, point.bytes),
+                           NULL};
+    if (report->question.by_stack)
+        view.calls = pl_call_tree_make(report->model, view.breakdown.shares);
+    return view;
+}
+
+static void add_device(struct pl_report *report, const struct pl_books *books, uint32_t row,
+                       uint32_t process) {
+    const struct pl_model *model = report->model, *earlier = report->question.earlier;
+    const struct pl_device *device = &model->devices[row];
+    PL_AUTO_ARRAY uint32_t *accounts = accounts_of(model, row, process);
+    const struct pl_account *own = process && accounts ? &model->accounts[*accounts] : NULL;
+    const struct pl_high_water *peak = own ? &own->peak : &device->peak;
+    if (!accounts || !peak->bytes) return;
+    const struct pl_footprint *footprint =
+        own ? pl_ledger_footprint(model, *accounts, PL_AT_OWN_PEAK) : NULL;
+    struct pl_device_report result = {
+        .name = pl_text(model, device->name),
+        .limit_source = pl_text(model, device->limit_source),
+        .limit_bytes = device->limit_bytes,
+        .file_backed_bytes = own ? footprint->file_backed_bytes : device->file_backed_bytes,
+        .profiler_bytes = own ? footprint->profiler_bytes : device->profiler_bytes,
+        .timeline = own ? own->timeline.points : device->timeline.points,
+        .peak = make_view(report, books, accounts, own ? PL_AT_OWN_PEAK : PL_AT_JOB_PEAK,
+                          (struct pl_point){peak->time_ns, peak->bytes})};
+    if (earlier) {
+        PL_CLEANUP(pl_books_close) struct pl_books then = pl_books_open(earlier, books->sites);
+        PL_AUTO_ARRAY uint32_t *accounts_then = accounts_of(earlier, row, process);
+        struct pl_point point = {arrlen(earlier->runs) ? earlier->runs[0].duration_ns : 0, 0};
+        result.chosen = make_view(report, &then, accounts_then, PL_NOW, point);
+    }
+    arrput(report->devices, result);
+}
+
+static int by_peak(const void *left, const void *right) {
+    const struct pl_process_report *a = left, *b = right;
+    int order = pl_compare(b->peak_bytes, a->peak_bytes);
+    return order ? order : pl_compare((uintptr_t)a->process, (uintptr_t)b->process);
+}
+
+static void add_processes(struct pl_report *report, const struct pl_books *books, uint32_t only) {
+    const struct pl_model *model = report->model;
+    PL_AUTO_FREE uint32_t **accounts = pl_zalloc(arrlenu(model->processes), sizeof *accounts);
+    for (uint32_t row = 0; row < arrlenu(model->accounts); row++)
+        if (!model->accounts[row].device) arrput(accounts[model->accounts[row].process], row);
+    for (uint32_t row = 0; row < arrlenu(model->processes); row++) {
+        PL_AUTO_ARRAY uint32_t *own = accounts[row];
+        if (!model->processes[row].pid || (only && row != only)) continue;
+        struct pl_process_report result = {.process = &model->processes[row]};
+        if (own) {
+            result.measured = model->accounts[*own].peak.mark;
+            result.detailed = !model->accounts[*own].folded && !result.process->unfollowed_because;
+            result.peak_bytes = model->accounts[*own].peak.bytes;
+            result.at_end = pl_breakdown_make(books, own, PL_AT_END, 0);
+        }
+        arrput(report->processes, result);
+    }
+    PL_SORT(report->processes, by_peak);
+}
+
+static int by_request(const void *left, const void *right) {
+    const struct pl_refusal_report *a = left, *b = right;
+    int order = pl_compare(b->site.bytes, a->site.bytes);
+    return order ? order : pl_compare(a->site.frame, b->site.frame);
+}
+
+static void add_refusals(struct pl_report *report, const struct pl_books *books, uint32_t only) {
+    const struct pl_model *model = report->model;
+    PL_AUTO_MAP struct pl_map index = {0};
+    PL_EACH (refusal, model->refusals) {
+        const struct pl_account *account = &model->accounts[refusal->account];
+        if (only && account->process != only) continue;
+        uint32_t frame = books->sites[refusal->stack], pid = model->processes[account->process].pid;
+        uint32_t position = pl_map_get(&index, pl_pair(account->device, frame));
+        if (position == PL_ABSENT) {
+            pl_map_put(&index, pl_pair(account->device, frame),
+                       position = (uint32_t)arrlen(report->refusals));
+            struct pl_refusal_report first = {
+                .site.frame = frame,
+                .device = pl_text(model, model->devices[account->device].name)};
+            arrput(report->refusals, first);
+        }
+        struct pl_refusal_report *result = &report->refusals[position];
+        if (refusal->bytes >= result->site.bytes) result->site.stack = refusal->stack;
+        if (refusal->time_ns > result->time_ns) result->time_ns = refusal->time_ns;
+        result->site.bytes = pl_max(result->site.bytes, refusal->bytes);
+        result->site.count += refusal->count;
+        size_t known = 0;
+        while (known < arrlenu(result->site.pids) && result->site.pids[known] != pid) known++;
+        if (known == arrlenu(result->site.pids)) arrput(result->site.pids, pid);
+    }
+    PL_SORT(report->refusals, by_request);
+}
+
+static void add_lines(struct pl_report *report, const struct pl_books *books, uint32_t only) {
+    const struct pl_model *model = report->model;
+    PL_AUTO_ARRAY struct pl_share *shares = NULL;
+    for (uint32_t account = 0; account < arrlenu(model->accounts); account++) {
+        if (only && model->accounts[account].process != only) continue;
+        PL_EACH (row, books->holdings[account]) {
+            const struct pl_holding *holding = &model->holdings[*row];
+            struct pl_share share = {holding->stack, account, .bytes = holding->allocated_bytes,
+                                     .count = holding->allocated_count};
+            if (share.bytes) arrput(shares, share);
+        }
+    }
+    report->lines = pl_sites_total(books, shares);
+}
+
+static void add_notices(struct pl_report *report) {
+    const struct pl_model *model = report->model;
+    PL_EACH (notice, model->notices)
+        arrput(report->notices, pl_format("%s", pl_text(model, notice->text)));
+    if (report->run.dropped_records)
+        arrput(report->notices, pl_format("%" PRIu64 " records were dropped because the recorder "
+                                                     "fell behind, so figures by line may be off",
+                                          report->run.dropped_records));
+    PL_AUTO_MAP struct pl_map counts = {0};
+    PL_EACH (result, report->processes) {
+        uint32_t reason = result->process->unfollowed_because;
+        pl_map_put(&counts, reason,
+                   pl_map_get(&counts, reason) + 1); // Counts from 0 for the first.
+    }
+    PL_EACH (result, report->processes) {
+        const struct pl_process *process = result->process;
+        uint32_t others = pl_map_take(&counts, process->unfollowed_because);
+        if (!process->unfollowed_because || others == PL_ABSENT) continue;
+        PL_AUTO_FREE char *more =
+            others ? pl_format(" and %" PRIu32 " more", others) : pl_format("%s", "");
+        arrput(report->notices,
+               pl_format("no allocation data for process %" PRIu32 "%s: %s", process->pid, more,
+                         pl_text(model, process->unfollowed_because)));
+    }
+}
+
+// A pid can recur in a long job. The process with the highest peak is the one worth asking about.
+static uint32_t find_process(const struct pl_model *model, uint32_t pid) {
+    uint32_t found = 0;
+    uint64_t highest = 0;
+    for (uint32_t row = 1; row < arrlenu(model->processes); row++)
+        if (model->processes[row].pid == pid) found = row;
+    PL_EACH (account, model->accounts) {
+        if (model->processes[account->process].pid != pid || account->peak.bytes <= highest)
+            continue;
+        highest = account->peak.bytes;
+        found = account->process;
+    }
+    return found;
+}
+
+struct pl_error *pl_report_make(const struct pl_model *model, struct pl_question question,
+                                struct pl_report *report) {
+    uint32_t only = question.pid ? find_process(model, question.pid) : 0;
+    if (question.pid && !only)
+        return pl_error_hint(pl_error_create("the job had no process %" PRIu32, question.pid),
+                             "the report without --pid lists them");
+    uint32_t root = arrlen(model->processes) > PL_ROOT_PROCESS ? PL_ROOT_PROCESS : 0;
+    *report = (struct pl_report){
+        .model = model, .question = question, .subject = &model->processes[only ? only : root]};
+    if (arrlen(model->runs)) report->run = model->runs[0];
+    PL_AUTO_ARRAY uint32_t *sites = pl_sites_find(model);
+    PL_CLEANUP(pl_books_close) struct pl_books books = pl_books_open(model, sites);
+    for (uint32_t device = 0; device < arrlenu(model->devices); device++)
+        add_device(report, &books, device, only);
+    add_processes(report, &books, only);
+    add_refusals(report, &books, only);
+    add_lines(report, &books, only);
+    add_notices(report);
+    report->findings = pl_findings_make(report);
+    return NULL;
+}
+
+static void view_deinit(struct pl_view *view) {
+    pl_breakdown_deinit(&view->breakdown);
+    arrfree(view->calls);
+}
+
+void pl_report_deinit(struct pl_report *report) {
+    PL_EACH (device, report->devices) {
+        view_deinit(&device->peak);
+        view_deinit(&device->chosen);
+    }
+    PL_EACH (process, report->processes) pl_breakdown_deinit(&process->at_end);
+    PL_EACH (refusal, report->refusals) arrfree(refusal->site.pids);
+    PL_EACH (notice, report->notices) free(*notice);
+    pl_findings_free(report->findings);
+    pl_sites_free(report->lines);
+    arrfree(report->devices);
+    arrfree(report->processes);
+    arrfree(report->refusals);
+    arrfree(report->notices);
+}

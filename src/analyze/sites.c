@@ -1,0 +1,102 @@
+#include "analyze/sites.h"
+
+#include "base/text.h"
+
+enum rank { NOTHING, ADDRESS, FUNCTION, USERS_FUNCTION, LINE, USERS_LINE };
+
+struct candidate {
+    uint32_t frame;
+    enum rank rank;
+    bool under_python;
+};
+
+static enum rank rank_of(const struct pl_frame *frame) {
+    bool is_users = frame->flags & PL_FRAME_USER;
+    if (frame->file && frame->line) return is_users ? USERS_LINE : LINE;
+    if (!frame->module) return NOTHING;
+    if (is_users) return USERS_FUNCTION;
+    return frame->function ? FUNCTION : ADDRESS;
+}
+
+// Code from `python -c` is the user's. The same name deeper in a stack is generated code, and
+// directly above multiprocessing it is that module's own way to start a worker.
+static bool is_command_line(const struct pl_model *model, const struct pl_frame *frame) {
+    return !strcmp(pl_text(model, frame->file), "<string>");
+}
+
+static bool starts_worker(const struct pl_model *model, const struct pl_frame *frame) {
+    const char *file = pl_text(model, frame->file);
+    return pl_text_ends(file, "/multiprocessing/spawn.py") ||
+           pl_text_ends(file, "/multiprocessing/forkserver.py");
+}
+
+static struct candidate extend(const struct pl_model *model, struct candidate outer, uint32_t row) {
+    struct candidate inner = {0};
+    do {
+        enum rank rank = rank_of(&model->frames[row]);
+        if (rank > inner.rank) inner = (struct candidate){row, rank, false};
+    } while ((row = model->frames[row].inlined_into));
+    const struct pl_frame *frame = &model->frames[inner.frame];
+    bool is_python = frame->flags & PL_FRAME_PYTHON;
+    if (is_python && inner.rank == LINE) {
+        bool in_command =
+            outer.rank == USERS_LINE && is_command_line(model, &model->frames[outer.frame]);
+        if (in_command && starts_worker(model, frame)) outer.rank = LINE;
+        else if ((in_command || !outer.under_python) && is_command_line(model, frame))
+            inner.rank = USERS_LINE;
+    }
+    struct candidate best = inner.rank >= outer.rank ? inner : outer;
+    best.under_python = outer.under_python || is_python;
+    return best;
+}
+
+uint64_t pl_frame_identity(const struct pl_frame *frame) {
+    uint64_t place = frame->file ? pl_pair(frame->file, frame->line)
+                                 : pl_pair(frame->module, frame->function ? 0 : frame->offset);
+    return pl_mix(pl_mix(0, place), frame->function);
+}
+
+uint32_t *pl_sites_find(const struct pl_model *model) {
+    size_t count = arrlenu(model->stacks);
+    PL_AUTO_FREE struct candidate *best = pl_zalloc(count, sizeof *best);
+    PL_AUTO_MAP struct pl_map frame_by_line = {0};
+    uint32_t *sites = NULL;
+    PL_EXTEND(sites, count);
+    for (size_t i = 1; i < count; i++) {
+        uint32_t caller = model->stacks[i].caller;
+        best[i] = extend(model, best[caller], model->stacks[i].frame);
+        struct pl_frame frame = model->frames[best[i].frame];
+        if (frame.file) frame.function = 0; // A comprehension is on its function's line.
+        uint64_t key = pl_frame_identity(&frame);
+        sites[i] =
+            best[i].frame == best[caller].frame ? sites[caller] : pl_map_get(&frame_by_line, key);
+        if (sites[i] == PL_ABSENT) pl_map_put(&frame_by_line, key, sites[i] = best[i].frame);
+    }
+    return sites;
+}
+
+uint32_t *pl_stack_frames(const struct pl_model *model, uint32_t stack) {
+    uint32_t *frames = NULL;
+    for (; stack; stack = model->stacks[stack].caller)
+        for (uint32_t row = model->stacks[stack].frame; row; row = model->frames[row].inlined_into)
+            arrput(frames, row);
+    return frames;
+}
+
+static const char *after_line(const char *text) {
+    text += strcspn(text, "\r\n");
+    return *text ? text + 1 + pl_text_starts(text, "\r\n") : text;
+}
+
+char *pl_frame_source(const struct pl_model *model, const struct pl_frame *frame) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    PL_EACH (source, model->sources) {
+        if (source->file != frame->file || !frame->line) continue;
+        const char *text = pl_text(model, source->text);
+        if (pl_text_starts(text, byte_order_mark)) text += strlen(byte_order_mark);
+        for (uint32_t line = 1; line < frame->line && *text; line++) text = after_line(text);
+        text += strspn(text, " \t\f");
+        return *text ? pl_format("%.*s", (int)pl_min(strcspn(text, "\r\n"), 1000), text) : NULL;
+    }
+    return NULL;
+}

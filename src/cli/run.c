@@ -1,0 +1,150 @@
+// peakline run: chooses the capture's file, runs the job, and sums it up.
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "read/read.h"
+#include "record/launch.h"
+#include "record/relay.h"
+#include "render/render.h"
+#include "ring/session.h"
+
+static const char usage[] =
+    "Usage: peakline run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+    "Runs COMMAND unchanged, writes one capture, and ends as COMMAND ended.\n\n"
+    "  -o, --output FILE   Write the capture here (default: a new file named after the script)\n"
+    "  -q, --quiet         Print no summary\n"
+    "      --cgroup DIR    Take the limit and the kill count from this cgroup folder\n";
+
+struct capture_file {
+    char *path;
+    int fd;
+    bool created;
+};
+
+// "train" for `python -u train.py`; otherwise the program's own name.
+static char *name_stem(char *const *command) {
+    const char *name = pl_path_name(*command);
+    for (char *const *argument = command; *argument; argument++) {
+        if (!pl_text_ends(*argument, ".py") || **argument == '-') continue;
+        name = pl_path_name(*argument);
+        break;
+    }
+    char *stem = pl_format(
+        "%.*s", (int)pl_min(strlen(name) - (pl_text_ends(name, ".py") ? 3 : 0), 64), name);
+    for (char *at = stem; *at; at++)
+        if (!isalnum((unsigned char)*at) && (at == stem || !strchr("-.", *at))) *at = '_';
+    return stem;
+}
+
+// Clear of the standard descriptors, which the caller may have closed for the job.
+static int open_capture(const char *path, int flags) {
+    PL_AUTO_CLOSE int fd = open(path, flags | O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+    return fd < 0 ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static struct pl_error *create_default(char *const *command, struct capture_file *file) {
+    PL_AUTO_FREE char *stem = name_stem(command);
+    for (unsigned number = 1;; number++) {
+        file->path = number == 1 ? pl_format("%s.peak", *stem ? stem : "job")
+                                 : pl_format("%s-%u.peak", *stem ? stem : "job", number);
+        file->created = (file->fd = open_capture(file->path, O_CREAT | O_EXCL)) >= 0;
+        if (file->created) return NULL;
+        if (errno != EEXIST)
+            return pl_error_hint(pl_error_system(file->path), "choose another place with -o FILE");
+        free(file->path);
+    }
+}
+
+// An existing file keeps its contents until the job has started.
+static struct pl_error *open_chosen(const char *path, char *const *command,
+                                    struct capture_file *file) {
+    file->path = pl_format("%s", path);
+    file->created = (file->fd = open_capture(path, O_CREAT | O_EXCL)) >= 0;
+    if (!file->created && errno == EEXIST) file->fd = open_capture(path, O_CREAT);
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status)) return pl_error_system(path);
+    if (pl_file_same(path, "/dev/null")) return NULL;
+    if (!S_ISREG(status.st_mode))
+        return pl_error_create("%s: a capture needs a regular file", path);
+    for (char *const *argument = command; *argument && status.st_size; argument++)
+        if (pl_file_same(path, *argument))
+            return pl_error_create("%s: the command itself names this file", path);
+    if (flock(file->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+        return pl_error_create("%s: another peakline is recording to it", path);
+    fchmod(file->fd, 0600);
+    return NULL;
+}
+
+static void print_summary(const struct capture_file *file) {
+    PL_AUTO_FREE char *path = pl_format("/proc/self/fd/%d", file->fd); // The job may have moved it.
+    PL_AUTO_MODEL struct pl_model *model = NULL;
+    struct pl_report report;
+    PL_CLEANUP(pl_contents_deinit) struct pl_contents contents;
+    struct pl_error *error = pl_contents_load(path, &contents);
+    if (!error) error = pl_read_contents(&contents, PL_LATEST, &model);
+    if (!error) error = pl_report_make(model, (struct pl_question){0}, &report);
+    pl_error_destroy(error);
+    if (error) return;
+    struct pl_render_options options = pl_render_options_for(stderr);
+    options.brief = true;
+    static char buffer[BUFSIZ];
+    setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
+    fputc('\n', stderr);
+    pl_render_text(stderr, &report, options);
+    char command[PL_COMMAND_BYTES];
+    pl_command_format((char *[]){"peakline", "report", file->path, NULL}, command);
+    fputs("More: ", stderr);
+    pl_text_print(stderr, command, PL_ANY_WIDTH);
+    fputc('\n', stderr);
+    pl_report_deinit(&report);
+}
+
+static int run(struct pl_launch *launch, const char *output, bool quiet) {
+    struct capture_file file;
+    struct pl_error *error = output ? open_chosen(output, launch->command, &file)
+                                    : create_default(launch->command, &file);
+    PL_AUTO_FREE char *path = file.path;
+    if (error) return W_EXITCODE(pl_command_fail(error), 0);
+    launch->capture_fd = file.fd;
+    struct pl_launch_result result = pl_launch_run(launch);
+    if (!result.started && file.created) unlink(path);
+    if (result.started && !quiet) print_summary(&file);
+    if (result.error) pl_error_report(result.error);
+    fflush(stderr);
+    return result.wait_status;
+}
+
+int pl_command_run(int argc, char **argv) {
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            {"quiet", no_argument, NULL, 'q'},
+                                            {"cgroup", required_argument, NULL, 'c'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    struct pl_launch launch = {.own_arguments = argv - 1};
+    const char *output = NULL;
+    bool quiet = false;
+    for (int option; (option = getopt_long(argc, argv, "+:o:qh", options, NULL)) >= 0;) {
+        switch (option) {
+        case 'o': output = optarg; break;
+        case 'q': quiet = true; break;
+        case 'c': launch.cgroup = optarg; break;
+        case 'h': return fputs(usage, stdout) < 0;
+        default: return pl_command_bad_option(option, argv);
+        }
+    }
+    if (optind == argc)
+        return pl_command_fail(
+            pl_error_hint(pl_error_create("no command to run"), "peakline run -- python train.py"));
+    if (launch.cgroup && access(launch.cgroup, X_OK))
+        return pl_command_fail(pl_error_system(launch.cgroup));
+    launch.command = argv + optind;
+    pl_relay_exit(run(&launch, output, quiet));
+}

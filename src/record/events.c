@@ -1,0 +1,178 @@
+#include "record/events.h"
+
+#include "record/levels.h"
+#include "record/space.h"
+#include "record/tracees.h"
+#include "ring/ring.h"
+
+struct event {
+    struct pl_job *job;
+    struct pl_streams *streams;
+    struct pl_tracee *tracee;
+    const void *record;
+    const char *text; // What follows the record's fixed part, for those that end in a text.
+};
+
+static void on_module(const struct event *event) {
+    const struct pl_module_record *record = event->record;
+    pl_natives_add_module(event->job->names.natives, record->key, event->text,
+                          record->is_interpreter);
+}
+
+static void on_code(const struct event *event) {
+    pl_names_add_code(&event->job->names, event->record, event->tracee->pid);
+}
+static void on_stack(const struct event *event) {
+    pl_names_add_stack(&event->job->names, event->record);
+}
+static void on_alloc(const struct event *event) {
+    pl_space_alloc(event->job, event->tracee, event->record);
+}
+static void on_map(const struct event *event) {
+    pl_space_map(event->job, event->tracee, event->record);
+}
+static void on_remap(const struct event *event) {
+    pl_space_remap(event->job, event->tracee, event->record);
+}
+static void on_level(const struct event *event) {
+    pl_levels_take_record(event->job, event->tracee, event->record);
+}
+
+static void on_restore(const struct event *event) {
+    const struct pl_address_record *record = event->record;
+    pl_space_restore(event->job, event->tracee, record->address);
+}
+
+static void after_release(const struct event *event) {
+    if (event->tracee->releasing_since_ns) pl_levels_settle(event->job, event->tracee);
+}
+
+static void on_free(const struct event *event) {
+    const struct pl_address_record *record = event->record;
+    pl_space_free(event->job, event->tracee, record->address);
+    after_release(event);
+}
+
+static void on_unmap(const struct event *event) {
+    const struct pl_range_record *record = event->record;
+    pl_space_unmap(event->job, event->tracee, record->address, record->bytes);
+    after_release(event);
+}
+
+static void on_discard(const struct event *event) {
+    const struct pl_range_record *record = event->record;
+    pl_space_discard(event->job, event->tracee, record->address, record->bytes);
+    after_release(event);
+}
+
+static void on_refused(const struct event *event) {
+    const struct pl_refusal_record *record = event->record;
+    struct pl_job *job = event->job;
+    struct pl_refusal first = {.account = event->tracee->account,
+                               .stack = pl_names_stack(&job->names, record->stack)};
+    uint32_t row = pl_map_get(&job->refusal_index, pl_pair(first.account, first.stack));
+    if (row == PL_ABSENT) {
+        row = PL_MODEL_ADD(job->model, PL_REFUSALS, refusals, first);
+        pl_map_put(&job->refusal_index, pl_pair(first.account, first.stack), row);
+    }
+    struct pl_refusal *refusal = PL_MODEL_EDIT(job->model, PL_REFUSALS, refusals, row);
+    refusal->bytes = pl_max(refusal->bytes, record->bytes);
+    refusal->count++;
+    refusal->time_ns = job->now_ns;
+    job->limits.address_limit_bytes =
+        pl_min(job->limits.address_limit_bytes, record->address_limit_bytes);
+}
+
+static void on_shared_file(const struct event *event) {
+    pl_shared_note_created(event->job, event->tracee, event->record, event->text);
+}
+
+static void on_fork(const struct event *event) {
+    const struct pl_fork_record *record = event->record;
+    pl_tracee_note_fork(event->job, event->tracee, record->token);
+}
+
+// A pid from the job, in our terms; 0 for a child inside a PID namespace.
+static int our_pid(const struct pl_tracee *tracee, int pid) {
+    if (pid == tracee->own_pid) return tracee->pid;
+    return tracee->own_pid == tracee->pid && pid > 0 ? pid : 0;
+}
+
+static void on_exec(const struct event *event) {
+    const struct pl_exec_record *record = event->record;
+    int pid = our_pid(event->tracee, record->pid);
+    if (pid)
+        pl_tracee_expect(event->job, pid, event->tracee->pid, event->text, record->program_kind);
+}
+
+static void on_exec_failed(const struct event *event) {
+    const struct pl_status_record *record = event->record;
+    if (record->pid == event->tracee->own_pid) event->tracee->exec.pending = false;
+}
+
+static void on_own_exit(const struct event *event) {
+    const struct pl_status_record *record = event->record;
+    int pid = our_pid(event->tracee, record->pid);
+    if (pid) pl_tracee_note_exit(event->job, pid, record->wait_status);
+}
+
+static void on_reaped(const struct event *event) {
+    const struct pl_status_record *record = event->record;
+    int pid = our_pid(event->tracee, record->pid);
+    if (!pid || pid == event->tracee->pid) return;
+    pl_streams_flush(event->streams, event->job, pid);
+    pl_tracee_note_status(event->job, pid, event->tracee->pid, record->wait_status,
+                          record->highest_resident_bytes);
+}
+
+static void on_unknown_python(const struct event *event) {
+    PL_AUTO_FREE char *notice =
+        pl_format("Python %s is not a build that this peakline can read (it reads CPython "
+                  "3.10 to 3.14), so its stacks have native frames only",
+                  event->text);
+    pl_model_notice(event->job->model, notice);
+}
+
+#define FIXED(record, handle)                                                                      \
+    { sizeof(struct record), false, handle }
+#define WITH_TEXT(record, handle)                                                                  \
+    { sizeof(struct record), true, handle }
+
+static const struct handler {
+    size_t fixed_bytes;
+    bool has_text;
+    void (*handle)(const struct event *event);
+} handlers[PL_RECORD_TYPE_COUNT] = {
+    [PL_RECORD_MODULE] = WITH_TEXT(pl_module_record, on_module),
+    [PL_RECORD_CODE] = FIXED(pl_code_record, on_code),
+    [PL_RECORD_STACK] = FIXED(pl_stack_record, on_stack),
+    [PL_RECORD_ALLOC] = FIXED(pl_block_record, on_alloc),
+    [PL_RECORD_REFUSED] = FIXED(pl_refusal_record, on_refused),
+    [PL_RECORD_FREE] = FIXED(pl_address_record, on_free),
+    [PL_RECORD_RESTORE] = FIXED(pl_address_record, on_restore),
+    [PL_RECORD_MAP] = FIXED(pl_map_record, on_map),
+    [PL_RECORD_UNMAP] = FIXED(pl_range_record, on_unmap),
+    [PL_RECORD_REMAP] = FIXED(pl_remap_record, on_remap),
+    [PL_RECORD_DISCARD] = FIXED(pl_range_record, on_discard),
+    [PL_RECORD_SHARED_FILE] = WITH_TEXT(pl_shared_file_record, on_shared_file),
+    [PL_RECORD_LEVEL] = FIXED(pl_level_record, on_level),
+    [PL_RECORD_FORK] = FIXED(pl_fork_record, on_fork),
+    [PL_RECORD_EXEC] = WITH_TEXT(pl_exec_record, on_exec),
+    [PL_RECORD_EXEC_FAILED] = FIXED(pl_status_record, on_exec_failed),
+    [PL_RECORD_EXIT] = FIXED(pl_status_record, on_own_exit),
+    [PL_RECORD_REAPED] = FIXED(pl_status_record, on_reaped),
+    [PL_RECORD_UNKNOWN_PYTHON] = WITH_TEXT(pl_text_record, on_unknown_python),
+};
+
+void pl_events_deliver(struct pl_job *job, struct pl_streams *streams, struct pl_tracee *tracee,
+                       const struct pl_record *record) {
+    const struct handler *handler = &handlers[record->type];
+    size_t bytes = pl_record_bytes(record);
+    const char *text = (const char *)record + handler->fixed_bytes;
+    // Definitions still count after the exit, because a child may rely on them.
+    if (bytes < handler->fixed_bytes ||
+        (tracee->stage == PL_ENDED && record->type > PL_RECORD_STACK) ||
+        (handler->has_text && !memchr(text, 0, bytes - handler->fixed_bytes)))
+        return;
+    handler->handle(&(struct event){job, streams, tracee, record, text});
+}

@@ -1,0 +1,182 @@
+#include "record/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "record/recorder.h"
+#include "record/relay.h"
+#include "ring/session.h"
+
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, BACKLOG = 4096, FINISH_WAIT_MS = 30000 };
+
+struct launcher {
+    const struct pl_launch *launch;
+    struct pl_relay relay;
+    struct pl_session session;
+    struct pl_recording recording;
+    char *agent;
+    int agent_folder_fd;
+};
+
+static struct pl_error *find_agent(struct launcher *launcher) {
+    PL_AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    if (!program) return pl_error_system("/proc/self/exe");
+    PL_AUTO_FREE char *beside =
+        pl_format("%.*s../lib", (int)(pl_path_name(program) - program), program);
+    PL_AUTO_FREE char *folder = realpath(beside, NULL);
+    PL_AUTO_FREE char *path = pl_format("%s/" PL_AGENT_NAME, folder ? folder : beside);
+    if (access(path, R_OK)) return pl_error_system(path);
+    if (!strpbrk(path, ": $")) launcher->agent = pl_format("%s", path);
+    else { // LD_PRELOAD has no way to quote these.
+        launcher->agent_folder_fd = open(beside, O_PATH | O_CLOEXEC);
+        launcher->agent =
+            pl_format("/proc/%d/fd/%d/" PL_AGENT_NAME, getpid(), launcher->agent_folder_fd);
+    }
+    return NULL;
+}
+
+static struct pl_error *open_session(struct launcher *launcher) {
+    struct pl_session *session = &launcher->session;
+    if (getrandom(session, sizeof *session, 0) != sizeof *session)
+        return pl_error_system("getrandom");
+    session->uid = geteuid();
+    struct sockaddr_un address;
+    socklen_t address_bytes = pl_session_address(session, &address);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    launcher->recording.listener = fd;
+    launcher->recording.secret = session->secret;
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, address_bytes) || listen(fd, BACKLOG))
+        return pl_error_system("the recorder's socket");
+    return NULL;
+}
+
+static void add_agent_to_environment(const struct launcher *launcher) {
+    const char *preload = getenv("LD_PRELOAD");
+    PL_AUTO_FREE char *libraries =
+        pl_zalloc(strlen(launcher->agent) + (preload ? strlen(preload) : 0) + 2, 1);
+    pl_preload_format(launcher->agent, preload, libraries);
+    char session[PL_SESSION_BYTES];
+    pl_session_format(&launcher->session, session);
+    setenv("LD_PRELOAD", libraries, true);
+    setenv(PL_SESSION_VARIABLE, session, true);
+}
+
+// Returns 0, or the errno of the failed fork or exec.
+static int start_job(struct launcher *launcher, bool with_agent) {
+    char *const *command = launcher->launch->command;
+    int fds[2], failure = 0;
+    if (pipe2(fds, O_CLOEXEC)) return errno;
+    launcher->recording.start_ns = pl_now_ns();
+    int pid = launcher->recording.pid = fork();
+    if (!pid) {
+        if (with_agent) add_agent_to_environment(launcher);
+        pl_relay_restore(&launcher->relay);
+        execvp(command[0], command);
+        failure = errno;
+        _exit(write(fds[1], &failure, sizeof failure) < 0);
+    }
+    if (pid < 0) failure = errno;
+    close(fds[1]);
+    if (pid > 0 && read(fds[0], &failure, sizeof failure) > 0) waitpid(pid, NULL, 0);
+    close(fds[0]);
+    return failure;
+}
+
+static struct pl_launch_result explain_failure(const char *program, int failure) {
+    const char *reason = strerror(failure);
+    if (failure == ENOENT && !strchr(program, '/')) reason = "command not found";
+    else if (failure == ENOENT && !access(program, F_OK)) reason = "its interpreter was not found";
+    PL_AUTO_FREE char *inside = pl_format("%s/.", program);
+    if (failure == EACCES && !access(inside, F_OK)) reason = strerror(EISDIR);
+    return (struct pl_launch_result){
+        .wait_status = W_EXITCODE(failure == ENOENT ? NOT_FOUND : CANNOT_EXECUTE, 0),
+        .error = pl_error_create("%s: %s", program, reason)};
+}
+
+static _Noreturn void become_recorder(struct pl_recording *recording) {
+    // Out of the job's process group, so that it outlives a kill of the group and sees the end.
+    setsid();
+    prctl(PR_SET_NAME, "peakline-record");
+    int kept[] = {recording->capture_fd, recording->listener, recording->launcher_fd};
+    pl_close_all_but(kept, PL_COUNT(kept));
+    for (int fd; (fd = open("/dev/null", O_RDWR)) >= 0 && fd < STDERR_FILENO;) {
+    }
+    struct rlimit files;
+    if (!getrlimit(RLIMIT_NOFILE, &files))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    struct pl_error *error = pl_recorder_run(recording);
+    if (error) send(recording->launcher_fd, error->message, strlen(error->message), MSG_NOSIGNAL);
+    pl_error_destroy(error);
+    exit(0);
+}
+
+static int start_recorder(struct pl_recording *recording, int *fd) {
+    int fds[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds)) return -1;
+    recording->launcher_fd = fds[1];
+    *fd = fds[0];
+    int pid = fork();
+    if (!pid) become_recorder(recording);
+    return pid;
+}
+
+static struct pl_error *finish_recording(int recorder, int fd, struct pl_job_end end) {
+    send(fd, &end, sizeof end, MSG_NOSIGNAL);
+    if (!poll(&(struct pollfd){fd, POLLIN, 0}, 1, FINISH_WAIT_MS))
+        return pl_error_create(
+            "the recorder has not finished; the capture holds what it has saved so far");
+    char message[512] = "";
+    ssize_t length = recv(fd, message, sizeof message - 1, 0);
+    int status = 0;
+    waitpid(recorder, &status, 0);
+    if (length > 0) return pl_error_create("the capture is incomplete: %s", message);
+    if (!status) return NULL;
+    return pl_error_create("the recorder died (%s); the capture holds the job only up to then",
+                           WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "out of memory");
+}
+
+struct pl_launch_result pl_launch_run(const struct pl_launch *launch) {
+    struct launcher launcher = {.launch = launch,
+                                .recording = {.command = launch->command,
+                                              .capture_fd = launch->capture_fd,
+                                              .cgroup = launch->cgroup},
+                                .agent_folder_fd = -1};
+    pl_relay_init(&launcher.relay);
+    struct pl_error *trouble = open_session(&launcher);
+    if (!trouble) trouble = find_agent(&launcher);
+    if (trouble) pl_error_prefix(trouble, "no allocations were recorded");
+    launcher.recording.kind = trouble
+                                  ? PL_PROGRAM_OUT_OF_REACH
+                                  : pl_program_classify(launch->command[0], true, launcher.agent);
+    int failure = start_job(&launcher, pl_program_tolerates_agent(launcher.recording.kind));
+    free(launcher.agent);
+    if (failure) {
+        pl_error_destroy(trouble);
+        return explain_failure(launch->command[0], failure);
+    }
+    pl_relay_start(&launcher.relay, launch->own_arguments, launch->command);
+    (void)!ftruncate(launch->capture_fd, 0);
+    int recorder_fd = -1, recorder = start_recorder(&launcher.recording, &recorder_fd);
+    if (recorder < 0 && !trouble)
+        trouble = pl_error_system("nothing was recorded: starting the recorder");
+
+    // Holding the job's pipes open would hide their end from whoever is at the other side.
+    int kept[] = {STDERR_FILENO, launch->capture_fd, recorder_fd, launcher.relay.witness_fd,
+                  launcher.agent_folder_fd};
+    pl_close_all_but(kept, PL_COUNT(kept));
+    struct rusage usage = {0};
+    int status = pl_relay_wait(&launcher.relay, launcher.recording.pid, &usage);
+    struct pl_job_end end = {status, (uint64_t)usage.ru_maxrss * PL_KIB};
+    struct pl_error *late = recorder > 0 ? finish_recording(recorder, recorder_fd, end) : NULL;
+    if (trouble) pl_error_destroy(late);
+    return (struct pl_launch_result){true, status, trouble ? trouble : late};
+}

@@ -1,0 +1,23 @@
+// Runs a job with a recorder beside it. The launcher only waits, so whatever befalls the recorder,
+// the job goes on and its status gets through.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct pl_launch {
+    char *const *own_arguments; // The launcher's argv, of which `command` is the tail.
+    char *const *command;
+    const char *cgroup; // May be NULL.
+    int capture_fd;     // Emptied once the job has started. Stays open.
+};
+
+struct pl_launch_result {
+    bool started;
+    int wait_status;        // The shell's 126 or 127 if it did not start.
+    struct pl_error *error; // Why it did not start, or what went wrong with the recording.
+};
+
+// Afterwards every signal is blocked, and only stderr and the capture are still open.
+struct pl_launch_result pl_launch_run(const struct pl_launch *launch);

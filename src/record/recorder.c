@@ -1,0 +1,247 @@
+#include "record/recorder.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "capture/writer.h"
+#include "record/discovery.h"
+#include "record/levels.h"
+#include "record/planner.h"
+#include "record/procfs.h"
+#include "record/results.h"
+#include "record/streams.h"
+#include "record/tracees.h"
+#include "record/worker.h"
+
+#define TICK_NS (20 * PL_MS)
+#define QUICK_TICK_NS (8 * PL_MS)
+#define SAVE_INTERVAL_NS (75 * PL_MS) // With the tick that follows, under 100 ms.
+#define LIMITS_INTERVAL_NS (5 * PL_SECOND)
+#define KILLS_INTERVAL_NS (500 * PL_MS)
+
+struct poll {
+    uint64_t tracee;
+    enum pl_reading reading;
+    struct pl_level level;
+};
+
+struct recorder {
+    const struct pl_recording *recording;
+    struct pl_job job;
+    struct pl_streams streams;
+    struct pl_discovery discovery;
+    struct pl_planner planner;
+    struct pl_worker *inspector;
+    struct pl_capture_writer *writer;
+    struct pl_budget save_budget;
+    struct poll *polls;
+    int own_statm_fd;
+    int64_t saved_ns, limits_ns, kills_ns, polling_cost_ns;
+    uint64_t last_held_bytes;
+};
+
+static int64_t elapsed_ns(const struct recorder *recorder) {
+    return pl_now_ns() - recorder->job.start_ns;
+}
+
+static void describe_run(struct pl_model *model, const char *command) {
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    PL_AUTO_FREE char *directory = getcwd(NULL, 0);
+    struct pl_run run = {.command = pl_model_text(model, command),
+                         .host = pl_model_text(model, host),
+                         .directory = pl_model_text(model, directory),
+                         .started_unix_ns = pl_clock_ns(CLOCK_REALTIME)};
+    (void)PL_MODEL_ADD(model, PL_RUNS, runs, run);
+}
+
+static void init(struct recorder *recorder, const struct pl_recording *recording) {
+    *recorder =
+        (struct recorder){.recording = recording,
+                          .job = {.model = pl_model_create(), .start_ns = recording->start_ns},
+                          .streams = {.listener = recording->listener, .secret = recording->secret},
+                          .discovery = {.budget = {1000, 3 * PL_MS, 0}, .next_ns = 50 * PL_MS},
+                          .inspector = pl_worker_create(pl_inspection_run),
+                          .writer = pl_capture_writer_create(recording->capture_fd),
+                          .save_budget = {25, 0, 0},
+                          .own_statm_fd = pl_proc_open(getpid(), "statm")};
+    struct pl_job *job = &recorder->job;
+    char command[PL_COMMAND_BYTES];
+    pl_command_format(recording->command, command);
+    describe_run(job->model, command);
+    job->device = pl_ledger_add_device(job->model, "cpu");
+    pl_names_init(&job->names, job->model);
+    pl_limits_init(&job->limits, recording->cgroup);
+    pl_shared_init(&job->shared);
+    pl_planner_init(&recorder->planner);
+    pl_tracee_expect(job, recording->pid, getppid(), command, recording->kind);
+    if (recorder->own_statm_fd < 0)
+        pl_model_notice(job->model, "/proc cannot be read, so resident memory is unknown");
+}
+
+static void deinit(struct recorder *recorder) {
+    struct pl_job *job = &recorder->job;
+    pl_streams_deinit(&recorder->streams);
+    pl_worker_destroy(recorder->inspector);
+    pl_capture_writer_destroy(recorder->writer);
+    pl_fd_drop(&recorder->own_statm_fd);
+    arrfree(recorder->polls);
+    arrfree(recorder->discovery.strangers);
+    pl_shared_deinit(&job->shared);
+    pl_limits_deinit(&job->limits);
+    pl_names_deinit(&job->names);
+    pl_map_deinit(&job->process_by_pid);
+    pl_map_deinit(&job->refusal_index);
+    pl_model_destroy(job->model);
+}
+
+// A reading is only of use beside the blocks that were live when it was taken. So the levels are
+// read first, and entered once the records have caught up with that moment.
+static int64_t read_levels(struct recorder *recorder) {
+    int64_t start_ns = elapsed_ns(recorder), previous_ns = start_ns;
+    bool prompt = true;
+    PL_CLEAR(recorder->polls);
+    PL_EACH (tracee, recorder->job.tracees) {
+        struct poll poll = {.tracee = (*tracee)->id};
+        poll.reading = pl_tracee_read_level(*tracee, &poll.level);
+        int64_t now_ns = elapsed_ns(recorder);
+        prompt &= now_ns - previous_ns < PL_MS; // Otherwise we were preempted.
+        previous_ns = now_ns;
+        if (prompt || poll.reading == PL_READING_GONE) arrput(recorder->polls, poll);
+    }
+    if (prompt) recorder->polling_cost_ns = previous_ns - start_ns;
+    return start_ns;
+}
+
+static void enter_levels(struct recorder *recorder) {
+    struct pl_job *job = &recorder->job;
+    PL_EACH (poll, recorder->polls) {
+        struct pl_tracee *tracee = pl_tracee_by_id(job, poll->tracee);
+        if (tracee && poll->reading == PL_READING_TAKEN)
+            pl_tracee_take_poll(job, tracee, poll->level);
+        if (!tracee || poll->reading != PL_READING_GONE) continue;
+        // It may have started another program first, whose greeting is not yet due.
+        if (!tracee->exec.pending || job->now_ns - tracee->exec.time_ns > 2 * TICK_NS) {
+            pl_streams_flush(&recorder->streams, job, tracee->pid);
+            pl_tracee_note_gone(job, tracee);
+        }
+    }
+}
+
+static void catch_up(struct recorder *recorder, bool wait_for_inspection) {
+    struct pl_job *job = &recorder->job;
+    int64_t cost_ns;
+    struct pl_inspection *inspection =
+        pl_worker_collect(recorder->inspector, wait_for_inspection, &cost_ns);
+    pl_streams_drain(&recorder->streams, job, read_levels(recorder));
+    const struct pl_device *device = &job->model->devices[job->device];
+    uint64_t before_bytes = device->held_bytes;
+    if (inspection) pl_results_apply(job, inspection);
+    uint64_t gained_bytes = pl_excess(device->held_bytes, before_bytes);
+    enter_levels(recorder);
+    pl_shared_poll(job);
+    if (inspection)
+        pl_planner_account(&recorder->planner, job, inspection->kind, cost_ns, gained_bytes);
+    pl_inspection_destroy(inspection);
+}
+
+static void check_limits(struct recorder *recorder) {
+    struct pl_job *job = &recorder->job;
+    struct rlimit limit;
+    if (!prlimit(recorder->recording->pid, RLIMIT_AS, NULL, &limit) && !job->refusal_index.count)
+        job->limits.address_limit_bytes = limit.rlim_cur;
+    pl_limits_apply(&job->limits, job->model, job->device);
+    struct pl_level own;
+    if (pl_proc_level(recorder->own_statm_fd, &own)) job->recorder_bytes = own.anonymous_bytes;
+    // Often at first, since jobs set their own limits as they start.
+    recorder->limits_ns = job->now_ns + (job->now_ns < LIMITS_INTERVAL_NS ? job->now_ns + 50 * PL_MS
+                                                                          : LIMITS_INTERVAL_NS);
+}
+
+static void save(struct recorder *recorder) {
+    struct pl_job *job = &recorder->job;
+    int64_t start_ns = pl_thread_cpu_ns();
+    PL_MODEL_EDIT(job->model, PL_RUNS, runs, 0)->duration_ns = job->now_ns;
+    struct pl_error *error = pl_capture_save(recorder->writer, job->model, job->now_ns);
+    if (error) {
+        PL_AUTO_FREE char *notice = pl_format("part of the history is missing: %s", error->message);
+        pl_model_notice(job->model, notice);
+        pl_error_destroy(error);
+    }
+    recorder->saved_ns = job->now_ns;
+    pl_budget_spend(&recorder->save_budget, job->now_ns, pl_thread_cpu_ns() - start_ns);
+}
+
+static void tick(struct recorder *recorder) {
+    struct pl_job *job = &recorder->job;
+    catch_up(recorder, false);
+    pl_tracees_tidy(job);
+    pl_levels_observe(job);
+    struct pl_inspection *inspection =
+        pl_worker_idle(recorder->inspector) ? pl_planner_next(&recorder->planner, job) : NULL;
+    if (inspection) pl_worker_submit(recorder->inspector, inspection);
+    pl_discovery_tick(&recorder->discovery, job);
+    pl_natives_tick(job->names.natives, job->now_ns);
+    if (job->now_ns >= recorder->limits_ns) check_limits(recorder);
+    if (job->now_ns >= recorder->kills_ns) {
+        pl_limits_poll_kills(&job->limits, job->now_ns);
+        recorder->kills_ns = job->now_ns + KILLS_INTERVAL_NS;
+    }
+    if (job->now_ns - recorder->saved_ns >= SAVE_INTERVAL_NS &&
+        pl_budget_allows(&recorder->save_budget, job->now_ns, false))
+        save(recorder);
+}
+
+static int64_t pause_ns(struct recorder *recorder) {
+    enum { TIME_PER_POLLING_COST = 100 };
+    const struct pl_device *device = &recorder->job.model->devices[recorder->job.device];
+    bool climbing = device->held_bytes >= device->peak.bytes &&
+                    device->held_bytes >
+                        recorder->last_held_bytes + pl_max(device->held_bytes / 100, 4 * PL_MIB);
+    recorder->last_held_bytes = device->held_bytes;
+    if (recorder->streams.crowded) return 2 * PL_MS;
+    int64_t affordable_ns = (int64_t)pl_min(
+        (uint64_t)recorder->polling_cost_ns * TIME_PER_POLLING_COST, SAVE_INTERVAL_NS);
+    return (int64_t)pl_max(climbing ? QUICK_TICK_NS : TICK_NS, (uint64_t)affordable_ns);
+}
+
+// Returns true once the launcher has said how the job ended.
+static bool await_end(struct recorder *recorder, struct pl_job_end *end) {
+    struct pollfd launcher = {recorder->job.orphaned ? -1 : recorder->recording->launcher_fd,
+                              POLLIN, 0};
+    if (ppoll(&launcher, 1, &(struct timespec){0, pause_ns(recorder)}, NULL) <= 0) return false;
+    if (read(launcher.fd, end, sizeof *end) == sizeof *end) return true;
+    recorder->job.orphaned = true;
+    return false;
+}
+
+static struct pl_error *finish(struct recorder *recorder, const struct pl_job_end *end) {
+    struct pl_job *job = &recorder->job;
+    int pid = recorder->recording->pid;
+    catch_up(recorder, true);
+    pl_streams_flush(&recorder->streams, job, pid);
+    if (end) pl_tracee_note_status(job, pid, 0, end->wait_status, end->highest_resident_bytes);
+    pl_limits_apply(&job->limits, job->model, job->device);
+    pl_tracees_abandon(job);
+    pl_natives_finish(job->names.natives);
+    struct pl_run *run = PL_MODEL_EDIT(job->model, PL_RUNS, runs, 0);
+    run->duration_ns = job->now_ns;
+    run->finished = true;
+    return pl_capture_finish(recorder->writer, job->model, job->now_ns);
+}
+
+struct pl_error *pl_recorder_run(const struct pl_recording *recording) {
+    PL_CLEANUP(deinit) struct recorder recorder;
+    init(&recorder, recording);
+    check_limits(&recorder);
+    save(&recorder);
+    struct pl_job_end end;
+    while (!await_end(&recorder, &end)) {
+        tick(&recorder);
+        if (recorder.job.orphaned && !pl_tracee_find(&recorder.job, recording->pid))
+            return finish(&recorder, NULL);
+    }
+    return finish(&recorder, &end);
+}

@@ -1,0 +1,13 @@
+// The source files that frames name. The user's own are copied into the model when first seen.
+#pragma once
+
+#include "model/model.h"
+
+struct pl_sources {
+    struct pl_map is_user_by_text;
+    uint64_t stored_bytes;
+};
+
+// Returns PL_FRAME_USER or 0. A relative name is taken from the folder of process `pid`.
+uint32_t pl_sources_admit(struct pl_sources *sources, struct pl_model *model, uint32_t file,
+                          int pid);

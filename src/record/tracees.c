@@ -1,0 +1,355 @@
+#include "record/tracees.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "record/family.h"
+#include "record/levels.h"
+#include "record/procfs.h"
+#include "record/space.h"
+
+#define GREETING_WAIT_NS (200 * PL_MS)
+#define DYING_NS (60 * PL_MS)
+#define RELEASE_WAIT_NS PL_SECOND
+#define BIRTH_WAIT_NS (5 * PL_SECOND)
+#define STATUS_WAIT_NS (2 * PL_SECOND)
+enum { ENDED_IN_DETAIL = 500, FAILED_IN_DETAIL = 5000 };
+
+static const char *const unfollowed_reasons[] = {
+    [PL_PROGRAM_DYNAMIC] = "the agent was not loaded into it, or could not reach the recorder",
+    [PL_PROGRAM_STATIC] = "it is statically linked, so the agent cannot be loaded into it",
+    [PL_PROGRAM_PRIVILEGED] = "it is set-user-ID, so the loader ignores the agent",
+    [PL_PROGRAM_FOREIGN] = "it is built for another machine type or C library",
+    [PL_PROGRAM_OUT_OF_REACH] = "it cannot read the agent's file",
+};
+
+static struct pl_process *edit_process(struct pl_job *job, uint32_t row) {
+    return PL_MODEL_EDIT(job->model, PL_PROCESSES, processes, row);
+}
+
+struct pl_tracee *pl_tracee_find(const struct pl_job *job, int pid) {
+    for (size_t i = arrlenu(job->tracees); i--;)
+        if (job->tracees[i]->pid == pid) return job->tracees[i];
+    return NULL;
+}
+
+struct pl_tracee *pl_tracee_by_id(const struct pl_job *job, uint64_t id) {
+    PL_EACH (tracee, job->tracees) {
+        if ((*tracee)->id == id) return *tracee;
+    }
+    return NULL;
+}
+
+static void set_stage(const struct pl_job *job, struct pl_tracee *tracee, enum pl_stage stage) {
+    tracee->stage = stage;
+    tracee->stage_ns = job->now_ns;
+}
+
+static struct pl_tracee *create(struct pl_job *job) {
+    struct pl_tracee *tracee = pl_zalloc(1, sizeof *tracee);
+    tracee->id = ++job->serial;
+    tracee->statm_fd = tracee->pidfd = -1;
+    set_stage(job, tracee, PL_UNBORN);
+    arrput(job->tracees, tracee);
+    return tracee;
+}
+
+static void empty(struct pl_job *job, struct pl_tracee *tracee) {
+    pl_space_clear(job, tracee);
+    struct pl_family *family = tracee->family;
+    PL_AUTO_ARRAY struct pl_tracee **relatives = NULL;
+    if (family) PL_APPEND(relatives, family->members, arrlenu(family->members));
+    pl_family_leave(job, tracee);
+    PL_EACH (relative, relatives) {
+        if (*relative != tracee && (*relative)->stage == PL_RUNNING)
+            pl_levels_settle(job, *relative);
+    }
+}
+
+static void destroy(struct pl_job *job, struct pl_tracee *tracee) {
+    empty(job, tracee);
+    pl_fd_drop(&tracee->statm_fd);
+    pl_fd_drop(&tracee->pidfd);
+    size_t position = 0;
+    while (job->tracees[position] != tracee) position++;
+    arrdel(job->tracees, position);
+    free(tracee);
+}
+
+static uint32_t add_process(struct pl_job *job, int pid, int parent_pid) {
+    struct pl_process process = {
+        .pid = (uint32_t)pid, .parent_pid = (uint32_t)parent_pid, .started_ns = job->now_ns};
+    uint32_t row = PL_MODEL_ADD(job->model, PL_PROCESSES, processes, process);
+    pl_map_put(&job->process_by_pid, (uint64_t)pid, row);
+    return row;
+}
+
+// Carries on the books of `earlier`, the same process before an exec, if there is one.
+static void begin(struct pl_job *job, struct pl_tracee *tracee, int pid, int parent_pid,
+                  const struct pl_tracee *earlier) {
+    tracee->pid = tracee->proc_id = pid;
+    tracee->process = earlier ? earlier->process : add_process(job, pid, parent_pid);
+    tracee->account = earlier ? earlier->account
+                              : pl_ledger_add_account(job->model, tracee->process, job->device);
+    tracee->statm_fd = pl_proc_open(pid, "statm");
+    tracee->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    set_stage(job, tracee, PL_RUNNING);
+}
+
+// The program that it started has not greeted, and is not going to.
+static void give_up_on_greeting(struct pl_job *job, struct pl_tracee *tracee) {
+    struct pl_process *process = edit_process(job, tracee->process);
+    process->command = tracee->exec.command;
+    process->unfollowed_because = pl_model_text(job->model, unfollowed_reasons[tracee->exec.kind]);
+    tracee->exec.pending = tracee->followed = tracee->surveyed = false;
+    tracee->survey = (struct pl_survey){0};
+    tracee->agent = (struct pl_range){0};
+    tracee->discount_bytes = tracee->ring_bytes = tracee->known_per_million = 0;
+    empty(job, tracee);
+}
+
+static bool ended_lately(const struct pl_job *job, int pid) {
+    uint32_t row = pl_map_get(&job->process_by_pid, (uint64_t)pid);
+    return row != PL_ABSENT && job->now_ns - job->model->processes[row].ended_ns < STATUS_WAIT_NS;
+}
+
+void pl_tracee_expect(struct pl_job *job, int pid, int parent_pid, const char *command,
+                      enum pl_program_kind kind) {
+    struct pl_tracee *tracee = pl_tracee_find(job, pid);
+    // posix_spawn reports a child afterwards, when it may have greeted or even ended.
+    if (pid != parent_pid &&
+        (tracee ? tracee->followed || tracee->stage != PL_RUNNING : ended_lately(job, pid)))
+        return;
+    if (!tracee) begin(job, tracee = create(job), pid, parent_pid, NULL);
+    tracee->exec.pending = true;
+    tracee->exec.time_ns = job->now_ns;
+    tracee->exec.command = pl_model_text(job->model, command);
+    tracee->exec.kind = kind < PL_COUNT(unfollowed_reasons) ? kind : PL_PROGRAM_DYNAMIC;
+    if (!tracee->followed) edit_process(job, tracee->process)->command = tracee->exec.command;
+}
+
+void pl_tracee_adopt(struct pl_job *job, int pid, struct pl_tracee *parent, bool forked_only) {
+    char command[PL_COMMAND_BYTES];
+    pl_proc_command(pid, command);
+    PL_AUTO_FREE char *program = pl_format("/proc/%d/exe", pid);
+    struct pl_tracee *tracee = create(job);
+    begin(job, tracee, pid, parent->pid, NULL);
+    tracee->exec.command = pl_model_text(job->model, command);
+    tracee->exec.kind = pl_program_classify(program, false, "/");
+    give_up_on_greeting(job, tracee);
+    if (!forked_only) return;
+    pl_proc_level(tracee->statm_fd, &tracee->level);
+    pl_family_join(job, parent, tracee);
+    pl_family_note_birth(job, tracee);
+}
+
+void pl_tracee_note_fork(struct pl_job *job, struct pl_tracee *parent, uint64_t token) {
+    struct pl_tracee *child = create(job);
+    child->fork_token = token;
+    child->forked_by = parent->pid;
+    child->known_per_million = parent->known_per_million;
+    pl_family_join(job, parent, child);
+    pl_space_inherit(job, child, parent);
+}
+
+static struct pl_tracee *find_unborn(const struct pl_job *job, uint64_t token) {
+    PL_EACH (tracee, job->tracees) {
+        if ((*tracee)->stage == PL_UNBORN && (*tracee)->fork_token == token) return *tracee;
+    }
+    return NULL;
+}
+
+struct pl_tracee *pl_tracee_greet(struct pl_job *job, int pid, const struct pl_greeting *greeting) {
+    struct pl_tracee *earlier = pl_tracee_find(job, pid);
+    struct pl_tracee *tracee = greeting->forked ? find_unborn(job, greeting->fork_token) : NULL;
+    if (!tracee) tracee = create(job);
+    tracee->own_pid = greeting->pid;
+    int parent_pid = tracee->forked_by;
+    if (!parent_pid && greeting->pid == pid) parent_pid = greeting->parent;
+    if (earlier && earlier->stage != PL_ENDED) empty(job, earlier);
+    begin(job, tracee, pid, parent_pid, earlier && earlier->stage != PL_ENDED ? earlier : NULL);
+    if (earlier) destroy(job, earlier);
+
+    struct pl_tracee *parent = pl_tracee_find(job, parent_pid);
+    if (greeting->forked && !tracee->family && parent && parent->stage == PL_RUNNING)
+        pl_family_join(job, parent, tracee);
+    tracee->followed = true;
+    tracee->agent = (struct pl_range){greeting->agent_start, greeting->agent_end};
+    tracee->level = greeting->level;
+    struct pl_process *process = edit_process(job, tracee->process);
+    process->command = pl_model_text(job->model, greeting->command);
+    process->unfollowed_because = 0;
+    pl_space_charge_newborn(job, tracee);
+    pl_family_note_birth(job, tracee);
+    pl_levels_update(job, tracee, greeting->level);
+    return tracee;
+}
+
+static void fold_if_dull(struct pl_job *job, const struct pl_tracee *tracee) {
+    struct pl_model *model = job->model;
+    struct pl_outcome outcome = model->processes[tracee->process].outcome;
+    bool succeeded = outcome.kind == PL_EXITED && !outcome.code;
+    if (++job->ended_count <= (succeeded ? ENDED_IN_DETAIL : FAILED_IN_DETAIL) ||
+        tracee->process == PL_ROOT_PROCESS || outcome.kind == PL_OOM_KILLED ||
+        model->accounts[tracee->account].sum.count ||
+        pl_footprint_bytes(pl_ledger_footprint(model, tracee->account, PL_AT_JOB_PEAK)))
+        return;
+    if (!job->folded_account) job->folded_account = pl_ledger_add_account(model, 0, job->device);
+    pl_ledger_fold(model, tracee->account, job->folded_account);
+}
+
+static void end(struct pl_job *job, struct pl_tracee *tracee) {
+    if (tracee->stage == PL_ENDED) return;
+    if (tracee->exec.pending) give_up_on_greeting(job, tracee);
+    int64_t ended_ns = tracee->stage == PL_DYING ? tracee->stage_ns : job->now_ns;
+    edit_process(job, tracee->process)->ended_ns = ended_ns;
+    pl_ledger_mark_end(job->model, tracee->account);
+    empty(job, tracee);
+    set_stage(job, tracee, PL_ENDED);
+    pl_levels_settle(job, tracee);
+}
+
+static void set_outcome(struct pl_job *job, uint32_t row, int wait_status) {
+    struct pl_process *process = edit_process(job, row);
+    if (WIFEXITED(wait_status))
+        process->outcome = (struct pl_outcome){PL_EXITED, (uint32_t)WEXITSTATUS(wait_status)};
+    else if (process->outcome.kind != PL_OOM_KILLED) {
+        bool by_kernel = WTERMSIG(wait_status) == SIGKILL &&
+                         pl_limits_claim_kill(&job->limits, process->ended_ns, job->now_ns);
+        process->outcome = (struct pl_outcome){by_kernel ? PL_OOM_KILLED : PL_SIGNALED,
+                                               (uint32_t)WTERMSIG(wait_status)};
+    }
+}
+
+void pl_tracee_note_exit(struct pl_job *job, int pid, int wait_status) {
+    struct pl_tracee *tracee = pl_tracee_find(job, pid);
+    if (!tracee) return;
+    // A child of vfork that exits has run no program of its own.
+    tracee->exec.pending = false;
+    end(job, tracee);
+    if (!tracee->status_known) set_outcome(job, tracee->process, wait_status);
+}
+
+// A killed process may have grown since it was last polled. The kernel's high-water mark shows how
+// far, but it can also be a child's, so only as much is believed as the blocks can account for.
+static void take_last_growth(struct pl_job *job, struct pl_tracee *tracee, uint64_t highest_bytes) {
+    if (tracee->stage == PL_ENDED || highest_bytes <= tracee->highest_resident_bytes) return;
+    const uint64_t *unmeasured = job->model->accounts[tracee->account].sum.unmeasured;
+    uint64_t possible_bytes = pl_tracee_placed_bytes(job, tracee) + unmeasured[PL_FRESH] +
+                              unmeasured[PL_FILLING] + tracee->loose_bytes +
+                              tracee->survey.static_bytes + tracee->survey.stack_bytes;
+    struct pl_level level = tracee->level;
+    uint64_t growth_bytes = pl_excess(highest_bytes, level.anonymous_bytes + level.file_bytes);
+    level.anonymous_bytes +=
+        pl_min(growth_bytes, pl_excess(possible_bytes, pl_levels_private_bytes(job, tracee)));
+    pl_levels_update(job, tracee, level);
+    pl_levels_observe(job);
+}
+
+void pl_tracee_note_status(struct pl_job *job, int pid, int parent_pid, int wait_status,
+                           uint64_t highest_resident_bytes) {
+    struct pl_tracee *tracee = pl_tracee_find(job, pid);
+    uint32_t row = pl_map_get(&job->process_by_pid, (uint64_t)pid);
+    if (tracee) {
+        if (WIFSIGNALED(wait_status) && tracee->followed)
+            take_last_growth(job, tracee, highest_resident_bytes);
+        end(job, tracee);
+        tracee->status_known = true;
+    } else if (row == PL_ABSENT) {
+        row = add_process(job, pid, parent_pid);
+        struct pl_process *process = edit_process(job, row);
+        process->ended_ns = job->now_ns;
+        process->unfollowed_because =
+            pl_model_text(job->model, unfollowed_reasons[PL_PROGRAM_DYNAMIC]);
+    }
+    set_outcome(job, tracee ? tracee->process : row, wait_status);
+}
+
+// /proc shows no memory for a process whose main thread has exited while others run on.
+static bool switch_to_live_thread(struct pl_tracee *tracee, struct pl_level *level) {
+    PL_AUTO_ARRAY int *threads = pl_proc_list(tracee->pid, "task");
+    PL_EACH (thread, threads) {
+        pl_fd_drop(&tracee->statm_fd);
+        tracee->proc_id = *thread;
+        tracee->statm_fd = pl_proc_open(*thread, "statm");
+        if (pl_proc_level(tracee->statm_fd, level)) return true;
+    }
+    return false;
+}
+
+enum pl_reading pl_tracee_read_level(struct pl_tracee *tracee, struct pl_level *level) {
+    if (tracee->stage != PL_RUNNING) return PL_READING_NONE;
+    if (pl_proc_level(tracee->statm_fd, level) || switch_to_live_thread(tracee, level))
+        return PL_READING_TAKEN;
+    // /proc may hide a process that is alive, or we may have run out of descriptors.
+    return tracee->statm_fd < 0 && !kill(tracee->pid, 0) ? PL_READING_NONE : PL_READING_GONE;
+}
+
+// After vfork and until its exec, a child shows its parent's memory as its own.
+static bool is_starting(struct pl_job *job, struct pl_tracee *tracee) {
+    if (!tracee->exec.pending) return false;
+    bool may_greet = tracee->exec.kind == PL_PROGRAM_DYNAMIC;
+    struct pl_proc_status status;
+    if (job->now_ns - tracee->exec.time_ns < (may_greet ? GREETING_WAIT_NS : 5 * PL_MS) ||
+        (pl_proc_status(tracee->pid, &status) && status.forked_only))
+        return true;
+    give_up_on_greeting(job, tracee);
+    return false;
+}
+
+void pl_tracee_take_poll(struct pl_job *job, struct pl_tracee *tracee, struct pl_level level) {
+    if (tracee->stage != PL_RUNNING || is_starting(job, tracee)) return;
+    if (tracee->releasing_since_ns && job->now_ns - tracee->releasing_since_ns < RELEASE_WAIT_NS)
+        return;
+    pl_levels_update(job, tracee, level);
+}
+
+void pl_tracee_note_gone(struct pl_job *job, struct pl_tracee *tracee) {
+    if (tracee->stage == PL_RUNNING) set_stage(job, tracee, PL_DYING);
+}
+
+static void ask_kernel_for_status(struct pl_job *job, struct pl_tracee *tracee) {
+    struct pl_proc_status status;
+    if (pl_pidfd_wait_status(tracee->pidfd, &status.wait_status) ||
+        (tracee->statm_fd >= 0 && pl_proc_status(tracee->pid, &status) && status.zombie &&
+         status.threads <= 1))
+        pl_tracee_note_status(job, tracee->pid, 0, status.wait_status, 0);
+}
+
+// Returns whether there is nothing more to learn about it.
+static bool follow_up(struct pl_job *job, struct pl_tracee *tracee) {
+    int64_t waited_ns = job->now_ns - tracee->stage_ns;
+    if (tracee->stage == PL_UNBORN) return waited_ns > BIRTH_WAIT_NS; // The fork failed.
+    // The status of the root comes from the launcher, and ends the recording.
+    if (tracee->stage == PL_DYING && waited_ns > DYING_NS &&
+        (tracee->process != PL_ROOT_PROCESS || job->orphaned))
+        end(job, tracee);
+    if (tracee->stage != PL_ENDED) return false;
+    if (!tracee->status_known) ask_kernel_for_status(job, tracee);
+    return tracee->status_known || (waited_ns > STATUS_WAIT_NS && kill(tracee->pid, 0));
+}
+
+void pl_tracees_tidy(struct pl_job *job) {
+    for (size_t i = arrlenu(job->tracees); i--;) {
+        struct pl_tracee *tracee = job->tracees[i];
+        if (!follow_up(job, tracee)) continue;
+        if (tracee->stage == PL_ENDED) fold_if_dull(job, tracee);
+        destroy(job, tracee);
+    }
+}
+
+void pl_tracees_abandon(struct pl_job *job) {
+    PL_EACH (member, job->tracees) {
+        struct pl_tracee *tracee = *member;
+        if (tracee->stage == PL_DYING) end(job, tracee);
+        if (tracee->stage == PL_ENDED && !tracee->status_known) ask_kernel_for_status(job, tracee);
+        if (tracee->stage != PL_RUNNING) continue;
+        if (tracee->exec.pending) give_up_on_greeting(job, tracee);
+        pl_ledger_mark_end(job->model, tracee->account);
+    }
+    while (arrlen(job->tracees)) destroy(job, arrlast(job->tracees));
+    arrfree(job->tracees);
+}

@@ -1,0 +1,192 @@
+#include "render/text_tables.h"
+
+#include <inttypes.h>
+
+#include "analyze/labels.h"
+#include "analyze/sites.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { WIDEST_PLACE = 36, PLACE_COLUMN = 23, USUAL_ROWS = 10, DEEPEST_INDENT = 24 };
+
+static void put_columns(struct pl_page *page, enum pl_style style, const char *first,
+                        const char *second, const char *third) {
+    pl_page_put(page, style, "%10s %10s  %s", first, second, third);
+}
+
+static void put_header(struct pl_page *page, const char *first, const char *second,
+                       const char *third) {
+    put_columns(page, PL_FAINT, first, second, third);
+    pl_page_end_line(page);
+}
+
+static size_t place_columns(const struct pl_page *page, uint32_t frame) {
+    PL_AUTO_FREE char *place = pl_label_place(page->model, frame);
+    return pl_min(pl_text_columns(place), WIDEST_PLACE);
+}
+
+static size_t widest_place(const struct pl_page *page, const struct pl_site *sites, size_t count) {
+    size_t columns = 0;
+    for (size_t i = 0; i < count; i++)
+        columns = pl_max(columns, place_columns(page, sites[i].frame));
+    return columns;
+}
+
+// The place, a note if there is one, then the source, or else the function. Ends the line.
+static void put_place(struct pl_page *page, uint32_t row, size_t columns, const char *note) {
+    const struct pl_frame *frame = &page->model->frames[row];
+    PL_AUTO_FREE char *place = pl_label_place(page->model, row);
+    PL_AUTO_FREE char *source = pl_frame_source(page->model, frame);
+    size_t start = page->column;
+    pl_page_put(page, frame->flags & PL_FRAME_USER ? PL_ACCENT : PL_PLAIN, "%s", place);
+    if (source || note || (frame->file && frame->function)) pl_page_pad(page, start + columns);
+    if (note) pl_page_put(page, PL_BOLD, "  %s", note);
+    if (source) pl_page_put(page, PL_PLAIN, "  %s", source);
+    else if (frame->file && frame->function)
+        pl_page_put(page, PL_FAINT, "  in %s", pl_text(page->model, frame->function));
+    pl_page_end_line(page);
+}
+
+static void put_rest(struct pl_page *page, size_t count, const char *singular, const char *plural) {
+    if (!count) return;
+    pl_page_pad(page, PLACE_COLUMN);
+    pl_page_put(page, PL_FAINT, "%zu more %s", count, count == 1 ? singular : plural);
+    pl_page_end_line(page);
+}
+
+static void put_remainders(struct pl_page *page, const struct pl_breakdown *breakdown) {
+    PL_AUTO_FREE char *parts = NULL;
+    for (size_t i = 0; i < PL_REMAINDER_COUNT; i++) {
+        if (!breakdown->remainders[i]) continue;
+        PL_AUTO_FREE char *earlier = parts;
+        parts = pl_format("%s%s%s %s", earlier ? earlier : "", earlier ? ", " : "",
+                          pl_remainder_names[i], pl_size_text(breakdown->remainders[i]).text);
+    }
+    if (!parts) return;
+    for (char *at = parts; (at = strchr(at, '_'));) *at = ' ';
+    put_columns(page, PL_PLAIN, pl_size_text(pl_remainders_sum(breakdown->remainders)).text, "",
+                "");
+    pl_page_wrap(page, PL_FAINT, PLACE_COLUMN, parts);
+}
+
+void pl_text_breakdown(struct pl_page *page, const struct pl_breakdown *breakdown,
+                       size_t usual_rows) {
+    size_t count = arrlenu(breakdown->sites), shown = pl_page_rows(page, count, usual_rows);
+    size_t columns = widest_place(page, breakdown->sites, shown);
+    put_header(page, "Resident", "Requested", "Line");
+    for (size_t i = 0; i < shown; i++) {
+        const struct pl_site *site = &breakdown->sites[i];
+        PL_AUTO_FREE char *resident =
+            pl_format("%s%s", site->estimated ? "~" : "", pl_size_text(site->resident_bytes).text);
+        PL_AUTO_FREE char *note = site->cow_bytes > site->resident_bytes / 10
+                                      ? pl_format("[%s copied]", pl_size_text(site->cow_bytes).text)
+                                      : NULL;
+        put_columns(page, PL_PLAIN, resident, pl_size_text(site->bytes).text, "");
+        put_place(page, site->frame, columns, note);
+    }
+    if (shown < count) {
+        struct pl_site rest = pl_sites_sum(breakdown->sites + shown, count - shown);
+        put_columns(page, PL_PLAIN, pl_size_text(rest.resident_bytes).text,
+                    pl_size_text(rest.bytes).text, "");
+        put_rest(page, count - shown, "line", "lines");
+    }
+    put_remainders(page, breakdown);
+}
+
+static bool passes_through(const struct pl_page *page, const struct pl_call *const *call,
+                           const struct pl_call *const *end) {
+    // Only the inside of a run of library frames is left out: where it starts and ends says enough.
+    if (call + 1 >= end || call[1]->depth != call[0]->depth + 1) return false;
+    for (int i = -1; i <= 0; i++)
+        if (page->model->frames[call[i]->frame].flags & PL_FRAME_USER) return false;
+    return true;
+}
+
+void pl_text_call_tree(struct pl_page *page, const struct pl_view *view) {
+    PL_AUTO_ARRAY const struct pl_call **shown = NULL;
+    uint32_t hidden_below = UINT32_MAX;
+    PL_EACH (call, view->calls) {
+        if (call->depth > hidden_below) continue;
+        bool hidden = call->resident_bytes < view->breakdown.bytes / 100 ||
+                      call->rank >= pl_page_rows(page, SIZE_MAX, USUAL_ROWS);
+        hidden_below = hidden ? call->depth : UINT32_MAX;
+        if (!hidden) arrput(shown, call);
+    }
+    put_header(page, "Resident", "Requested",
+               "Call stack, outermost first; calls under 1% are left out");
+    // A call is indented only where the stack branches, or deep stacks would leave the page.
+    PL_AUTO_ARRAY size_t *indents = NULL;
+    size_t count = arrlenu(shown), skipped = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct pl_call *call = shown[i];
+        size_t next = i + 1;
+        while (next < count && shown[next]->depth > call->depth) next++;
+        bool branches = call->rank || (next < count && shown[next]->depth == call->depth);
+        PL_EXTEND(indents, (size_t)call->depth + 1);
+        size_t indent = indents[call->depth] =
+            (call->depth ? indents[call->depth - 1] : 0) + (branches ? 2 : 0);
+        size_t column = PLACE_COLUMN + pl_min(indent, DEEPEST_INDENT);
+        if (i && !branches && passes_through(page, &shown[i], shown + count)) {
+            skipped++;
+            continue;
+        }
+        if (skipped) {
+            pl_page_pad(page, column - (branches && indent <= DEEPEST_INDENT ? 2 : 0));
+            pl_page_put(page, PL_FAINT, "… %zu library frame%s", skipped, skipped == 1 ? "" : "s");
+            pl_page_end_line(page);
+            skipped = 0;
+        }
+        put_columns(page, PL_PLAIN, pl_size_text(call->resident_bytes).text,
+                    pl_size_text(call->bytes).text, "");
+        pl_page_pad(page, column - (branches ? 2 : 0));
+        if (branches) pl_page_put(page, PL_FAINT, "▸ ");
+        put_place(page, call->frame, 0, NULL);
+    }
+    put_remainders(page, &view->breakdown);
+}
+
+static char *brief_outcome(const struct pl_process *process) {
+    if (process->outcome.kind == PL_EXITED)
+        return pl_format("exit %" PRIu32, process->outcome.code);
+    if (process->outcome.kind == PL_SIGNALED) return pl_label_signal(process->outcome.code);
+    if (process->outcome.kind == PL_OOM_KILLED) return pl_format("OOM kill");
+    return pl_format(process->ended_ns ? "unknown" : "running");
+}
+
+void pl_text_processes(struct pl_page *page, const struct pl_report *report, size_t usual_rows) {
+    size_t count = arrlenu(report->processes), shown = pl_page_rows(page, count, usual_rows);
+    put_header(page, "Own peak", "Process", "End       Command");
+    for (size_t i = 0; i < shown; i++) {
+        const struct pl_process_report *result = &report->processes[i];
+        const struct pl_process *process = result->process;
+        PL_AUTO_FREE char *pid = pl_format("%" PRIu32, process->pid);
+        PL_AUTO_FREE char *outcome = brief_outcome(process);
+        put_columns(page, PL_PLAIN, result->measured ? pl_size_text(result->peak_bytes).text : "?",
+                    pid, "");
+        pl_page_put(page, process->outcome.code ? PL_ALARM : PL_PLAIN, "%-9s ", outcome);
+        pl_page_put(page, PL_PLAIN, "%s", pl_text(page->model, process->command));
+        pl_page_end_line(page);
+    }
+    put_rest(page, count - shown, "process", "processes");
+}
+
+static void put_counted(struct pl_page *page, const struct pl_site *site, size_t columns) {
+    PL_AUTO_FREE char *count = pl_format("%" PRIu64, site->count);
+    put_columns(page, PL_PLAIN, pl_size_text(site->bytes).text, count, "");
+    put_place(page, site->frame, columns, NULL);
+}
+
+void pl_text_refusals(struct pl_page *page, const struct pl_refusal_report *refusals) {
+    size_t count = arrlenu(refusals), shown = pl_page_rows(page, count, USUAL_ROWS);
+    put_header(page, "Largest", "Times", "Line");
+    for (size_t i = 0; i < shown; i++) put_counted(page, &refusals[i].site, 0);
+    put_rest(page, count - shown, "line", "lines");
+}
+
+void pl_text_lines(struct pl_page *page, const struct pl_site *lines) {
+    size_t count = arrlenu(lines), shown = pl_page_rows(page, count, USUAL_ROWS);
+    size_t columns = widest_place(page, lines, shown);
+    put_header(page, "Allocated", "Blocks", "Line");
+    for (size_t i = 0; i < shown; i++) put_counted(page, &lines[i], columns);
+    put_rest(page, count - shown, "line", "lines");
+}
