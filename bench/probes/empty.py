@@ -1,0 +1,1 @@
+"""Does nothing, so that all of a run under a profiler is start-up and exit."""
