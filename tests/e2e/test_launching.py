@@ -1,0 +1,185 @@
+"""The job behaves as it does without peakline."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import (
+    AGENT,
+    CAPTURE,
+    PEAKLINE,
+    PYTHON,
+    Report,
+    Terminal,
+    about,
+    assert_same_as_bare,
+    execute,
+    holds,
+    not_sanitized,
+    only,
+    peakline,
+    profile,
+    recorded,
+    script,
+    text_report,
+)
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "outcome"),
+    [
+        ("pass", 0, {"kind": "exited", "exit_code": 0}),
+        ("import sys; sys.exit(7)", 7, {"kind": "exited", "exit_code": 7}),
+        ("import sys; sys.exit(137)", 137, {"kind": "exited", "exit_code": 137}),
+        ("raise ValueError", 1, {"kind": "exited", "exit_code": 1}),
+        ("import os; os.abort()", -signal.SIGABRT, {"kind": "signaled", "signal": signal.SIGABRT}),
+    ],
+)
+def test_status_is_the_jobs(code, status, outcome):
+    assert assert_same_as_bare(PYTHON, "-c", code).returncode == status
+    assert Report()["outcome"] == outcome
+
+
+def test_piped_script_reaches_the_job():
+    code = "import os; print([os.isatty(fd) for fd in range(3)])"
+    assert assert_same_as_bare(PYTHON, "-", text=code).stdout == "[False, False, False]\n"
+
+
+def test_terminal_input_and_one_ctrl_c_reach_the_job():
+    job = script("""
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        print([os.isatty(fd) for fd in range(3)], os.tcgetpgrp(0) == os.getpgrp())
+        print("hello", input("name? "))
+        signal.sigwait([signal.SIGINT])
+        print("again:", signal.sigtimedwait([signal.SIGINT], 0.3))
+    """)
+    with Terminal(*recorded(PYTHON, job)) as terminal:
+        terminal.expect("name? ")
+        terminal.type("Ada\n")
+        terminal.expect("hello Ada\r\n")
+        terminal.type("\x03")
+        shown = terminal.finish().replace("^C", "")
+    assert shown == "[True, True, True] True\nname? Ada\nhello Ada\nagain: None\n"
+    assert terminal.process.returncode == 0
+
+
+@pytest.mark.parametrize("form", ["file", "-m", "-c"])
+def test_script_is_the_real_main_module(form):
+    job = script("""
+        import pickle, sys
+        class Point: pass
+        print(sys.argv, sys.path, __name__, __spec__ and __spec__.name)
+        print(type(pickle.loads(pickle.dumps(Point()))))
+    """)
+    start = {"file": [job], "-m": ["-m", "job"], "-c": ["-c", Path(job).read_text()]}[form]
+    result = assert_same_as_bare(PYTHON, *start, "", "two words", "--quiet", "-o", "--", "é")
+    assert result.stdout.endswith("<class '__main__.Point'>\n")
+
+
+def test_options_after_the_command_are_the_jobs():
+    result = peakline("run", "-q", "echo", "-o", "x", "--help")
+    assert (result.returncode, result.stdout) == (0, "-o x --help\n")
+
+
+def test_environment_gains_only_the_agent():
+    bare, under = (set(run("env", "-0").stdout.split("\0")) for run in (execute, profile))
+    assert {entry.partition("=")[0] for entry in bare ^ under} == {"LD_PRELOAD", "PEAKLINE_SESSION"}
+
+
+def test_emptied_environment_stays_empty():
+    assert profile("env", "-i", "env").stdout == ""
+
+
+def test_job_inherits_the_same_descriptors():
+    with open("extra", "w") as extra:
+        assert_same_as_bare("ls", "/proc/self/fd", pass_fds=[extra.fileno()])
+
+
+def test_job_inherits_ignored_and_blocked_signals():
+    def prepare():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+
+    assert_same_as_bare("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status", preexec_fn=prepare)
+
+
+def test_closed_standard_descriptors_stay_closed():
+    check = "test ! -e /proc/$$/fd/0 -a ! -e /proc/$$/fd/1 -a ! -e /proc/$$/fd/2"
+    profile("sh", "-c", check, preexec_fn=lambda: os.closerange(0, 3))
+
+
+@not_sanitized
+def test_users_preload_is_kept(build):
+    marker = build("marker.c", "libmarker.so")
+    report = profile("printenv", "LD_PRELOAD", env={"LD_PRELOAD": marker})
+    assert report.stdout.endswith(f"marker in printenv\n{AGENT}:{marker}\n")
+    assert report.root["followed"]
+
+
+def test_preload_set_inside_the_job_is_kept(build):
+    marker = build("marker.c", "libmarker.so")
+    report = profile("env", f"LD_PRELOAD={marker}", build("hold.c", "hold"))
+    assert report.stdout == "marker in hold\nheld\n"
+    assert report.allocated("hold") == about(64, within=0)
+
+
+@not_sanitized
+def test_nested_run_loads_the_agent_once():
+    job = script("""
+        block = b"x" * (40 << 20)  # @hold
+        maps = [line.split() for line in open("/proc/self/maps")]
+        print(sum("libpeakline-agent" in row[-1] and "x" in row[1] for row in maps))
+    """)
+    report = profile(PEAKLINE, "run", "-q", "-o", "inner.peak", "--", PYTHON, job)
+    assert report.stdout == "1\n"
+    assert Report(capture="inner.peak").site("hold")["bytes"] == about(40)
+
+
+@pytest.mark.parametrize("role", ["command", "child"])
+def test_static_program_runs_and_is_explained(build, role):
+    program = build("hold.c", "hold", "-static")
+    command = [program] if role == "command" else ["sh", "-c", f"{program}; true"]
+    report = profile(*command, until=lambda report: report.peak == about(65, within=2))
+    assert report.stdout == "held\n"
+    process = only(process for process in report["processes"] if not process["followed"])
+    assert "statically linked" in process["not_followed_because"]
+    assert report.cpu["remainder"]["not_followed"] == about(64)
+    assert f"no allocation data for process {process['pid']}" in text_report()
+
+
+def test_no_process_needs_to_read_another(build):
+    job = script('block = b"x" * (80 << 20)  # @hold')
+    # LeakSanitizer itself uses ptrace.
+    command = build("confine.c", "confine"), *recorded(PYTHON, job)
+    result = execute(*command, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert (result.returncode, result.stderr) == (0, "")
+    assert holds("hold", 80)(Report())
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "reason"),
+    [
+        ("no-such-command", 127, "command not found"),
+        ("./missing", 127, "No such file or directory"),
+        ("./orphan", 127, "its interpreter was not found"),
+        ("./plain", 126, "Permission denied"),
+        ("./folder", 126, "Is a directory"),
+    ],
+)
+def test_command_that_cannot_start(command, status, reason):
+    Path(script("#!/no/such/interpreter\n", "orphan")).chmod(0o755)
+    Path("plain").touch()
+    Path("folder").mkdir()
+    result = execute(*recorded(command), env={"PATH": "/usr/bin:/bin"})
+    assert (result.returncode, result.stderr) == (status, f"peakline: {command}: {reason}\n")
+    assert not Path(CAPTURE).exists()
+
+
+def test_summary_goes_to_stderr():
+    result = peakline("run", "--", PYTHON, script('print(len(b"x" * (50 << 20)))'))
+    assert result.stdout == f"{50 << 20}\n"
+    assert "job.py:1" in result.stderr
+    assert result.stderr.endswith("More: peakline report job.peak\n")
