@@ -1,0 +1,58 @@
+# CMake does the building. Each target here first installs what it is missing.
+BUILD ?= build
+PYTHON ?= python3
+VENV := .venv
+JOBS := $(shell nproc)
+
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libdw-dev libelf-dev libiberty-dev libstb-dev \
+	libutf8proc-dev libxxhash-dev libzstd-dev
+TEST_PACKAGES := g++ python3 python3-venv libcmocka-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev
+C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
+
+.PHONY: all demo test sanitize lint bench install clean
+
+all:
+	@tools/install-packages $(BUILD_PACKAGES)
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build $(BUILD)
+
+demo: all
+	@tools/install-packages python3
+	$(BUILD)/bin/peakline run -o $(BUILD)/demo.peak -- $(PYTHON) examples/word_index.py
+
+$(VENV)/installed: tests/requirements.txt
+	@tools/install-packages $(TEST_PACKAGES)
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	touch $@
+
+test: $(VENV)/installed
+	@tools/install-packages $(TEST_PACKAGES)
+	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
+	ctest --test-dir $(BUILD) --output-on-failure
+	PEAKLINE=$(abspath $(BUILD))/bin/peakline $(VENV)/bin/python -m pytest -q
+
+sanitize:
+	PEAKLINE_SANITIZED=1 $(MAKE) test BUILD=build-sanitize CMAKE_FLAGS="-DPEAKLINE_SANITIZE=ON $(CMAKE_FLAGS)"
+
+lint: $(VENV)/installed
+	@tools/install-packages clang-format clang-tidy python3-dev
+	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
+	clang-format --dry-run --Werror $(C_FILES)
+	find src tests/unit -name '*.c' | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p $(BUILD)
+	find tests/e2e bench -name '*.c' -o -name '*.cpp' | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- -D_GNU_SOURCE
+	clang-tidy --quiet tools/print_layout.c -- $$(/usr/bin/python3-config --includes | sed 's/-I/-isystem /g')
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+bench: all $(VENV)/installed
+	@tools/install-packages heaptrack
+	$(VENV)/bin/pip install --quiet -r bench/requirements.txt
+	$(VENV)/bin/python bench/run
+
+install: all
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+clean:
+	rm -rf build build-sanitize
