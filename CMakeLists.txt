@@ -29,7 +29,7 @@ endfunction()
 # that no hook ever runs the loader.
 sources_of(agent_sources agent ring cpython)
 add_library(peakline-agent MODULE ${agent_sources})
-target_compile_options(peakline-agent PRIVATE -fno-plt -fno-builtin-malloc -fno-builtin-calloc
+target_compile_options(peakline-agent PRIVATE -falign-functions=32 -fno-plt -fno-builtin-malloc -fno-builtin-calloc
                        -fasynchronous-unwind-tables -fno-delete-null-pointer-checks -U_FORTIFY_SOURCE)
 target_link_options(peakline-agent PRIVATE -static-libgcc
                     LINKER:-z,now,-z,defs,-z,nodelete,-Bsymbolic-functions)

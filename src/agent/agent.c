@@ -25,6 +25,7 @@ void pl_agent_start(void) {
 }
 
 static void start_hooks(void) {
+    pl_hook_limits_start();
     pl_hook_mmap_start();
     pl_hook_new_start();
     pl_hook_lifetime_start();

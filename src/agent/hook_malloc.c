@@ -1,5 +1,6 @@
 // The malloc family. The common case is a subtraction on the way in and one load on the way out.
 #include "agent/blocks.h"
+#include "agent/hooks.h"
 #include "agent/next.h"
 
 static PL_NOINLINE void *malloc_slow(size_t bytes) {
@@ -7,10 +8,21 @@ static PL_NOINLINE void *malloc_slow(size_t bytes) {
     return pl_block_offer(PL_NEXT(malloc)(bytes), bytes, choice, 0);
 }
 
-PL_EXPORT void *malloc(size_t bytes) {
-    if (!pl_sampler_passes(&pl_thread.sampler, bytes)) return malloc_slow(bytes);
+static void *checked_malloc(size_t bytes) {
     void *block = PL_NEXT(malloc)(bytes);
     return PL_LIKELY(block) ? block : pl_block_refused(bytes);
+}
+
+// Looking at the result rules out a tail call, which costs 2.5% on a loop of malloc and free. So
+// small requests are checked only where they can fail.
+static void *(*small_malloc)(size_t) = checked_malloc;
+
+void pl_hook_malloc_watch_small(bool can_fail) {
+    small_malloc = can_fail ? checked_malloc : PL_NEXT(malloc);
+}
+
+PL_EXPORT void *malloc(size_t bytes) {
+    return pl_sampler_passes(&pl_thread.sampler, bytes) ? small_malloc(bytes) : malloc_slow(bytes);
 }
 
 static PL_NOINLINE void free_slow(void *block) {

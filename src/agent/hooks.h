@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+void pl_hook_malloc_watch_small(bool can_fail);
+// Works out whether small requests can fail, and keeps that up to date.
+void pl_hook_limits_start(void);
 // Notes which module serves malloc, so that its mappings are known as pools.
 void pl_hook_mmap_start(void);
 // Covers operator new and delete where the allocator has its own, which never reach malloc.

@@ -11,10 +11,11 @@ enum { PL_TRACKED_CAPACITY = 1 << 20, PL_FILTER_BITS = 20 };
 // Counts the tracked blocks that hash to each entry.
 extern _Atomic uint8_t pl_tracked_filter[1 << PL_FILTER_BITS] __attribute__((visibility("hidden")));
 
-// Neighbouring blocks share cache lines of the filter, and page-aligned ones still spread out.
+// One entry for 256 bytes of heap, so the part in use stays in the first-level cache. A finer
+// filter has fewer false hits but cost 3% more on a loop of malloc and free.
 PL_INLINE _Atomic uint8_t *pl_tracked_counter(const void *block) {
     uintptr_t address = (uintptr_t)block;
-    return &pl_tracked_filter[(address >> 4 ^ address >> 20) & ((1u << PL_FILTER_BITS) - 1)];
+    return &pl_tracked_filter[(address >> 8 ^ address >> 28) & ((1u << PL_FILTER_BITS) - 1)];
 }
 
 // The fast path of free. False is certain.

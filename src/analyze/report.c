@@ -134,7 +134,7 @@ static void add_notices(struct pl_report *report) {
         arrput(report->notices, pl_format("%s", pl_text(model, notice->text)));
     if (report->run.dropped_records)
         arrput(report->notices, pl_format("%" PRIu64 " records were dropped because the recorder "
-                                                     "fell behind, so figures by line may be off",
+                                          "fell behind, so figures by line may be off",
                                           report->run.dropped_records));
     PL_AUTO_MAP struct pl_map counts = {0};
     PL_EACH (result, report->processes) {

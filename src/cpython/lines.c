@@ -1,14 +1,14 @@
 #include "cpython/lines.h"
 
 // 3.10: pairs of bytes covered and line change.
-static uint32_t line_from_pairs(const uint8_t *at, const uint8_t *end, uint32_t line,
-                                uint32_t instruction) {
+static void advance_over_pairs(struct pl_line_table *table, uint32_t instruction) {
     enum { NO_LINE = -128 };
-    for (uint64_t covered = 0; end - at >= 2 && covered <= (uint64_t)instruction * 2; at += 2) {
-        covered += at[0];
-        if ((int8_t)at[1] != NO_LINE) line += (uint32_t)(int8_t)at[1];
+    for (; table->position + 2 <= table->length && table->covered <= (uint64_t)instruction * 2;
+         table->position += 2) {
+        const uint8_t *pair = table->bytes + table->position;
+        table->covered += pair[0];
+        if ((int8_t)pair[1] != NO_LINE) table->line_offset += (uint32_t)(int8_t)pair[1];
     }
-    return line;
 }
 
 static uint32_t signed_varint(const uint8_t *at, const uint8_t *end) {
@@ -21,21 +21,22 @@ static uint32_t signed_varint(const uint8_t *at, const uint8_t *end) {
 }
 
 // 3.11+: an entry starts at a byte with the top bit set, which holds its form and its length.
-static uint32_t line_from_locations(const uint8_t *at, const uint8_t *end, uint32_t line,
-                                    uint32_t instruction) {
+static void advance_over_locations(struct pl_line_table *table, uint32_t instruction) {
     enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG_FORM = 14 };
-    for (uint64_t covered = 0; at < end && covered <= instruction; at++) {
+    for (; table->position < table->length && table->covered <= instruction; table->position++) {
+        const uint8_t *at = table->bytes + table->position;
         if (!(*at & 128)) continue;
         unsigned form = *at >> 3 & 15;
-        covered += (*at & 7) + 1u;
-        if (form == NO_COLUMNS || form == LONG_FORM) line += signed_varint(at + 1, end);
-        else if (form >= ONE_LINE && form < NO_COLUMNS) line += form - ONE_LINE;
+        table->covered += (*at & 7) + 1u;
+        if (form == NO_COLUMNS || form == LONG_FORM)
+            table->line_offset += signed_varint(at + 1, table->bytes + table->length);
+        else if (form >= ONE_LINE && form < NO_COLUMNS) table->line_offset += form - ONE_LINE;
     }
-    return line;
 }
 
-uint32_t pl_python_line(uint32_t python_minor, const uint8_t *table, size_t table_bytes,
-                        uint32_t first_line, uint32_t instruction) {
-    return (python_minor == 10 ? line_from_pairs : line_from_locations)(table, table + table_bytes,
-                                                                        first_line, instruction);
+uint32_t pl_python_line(struct pl_line_table *table, uint32_t instruction) {
+    if (instruction < table->instruction) table->position = table->covered = table->line_offset = 0;
+    table->instruction = instruction;
+    (table->python_minor == 10 ? advance_over_pairs : advance_over_locations)(table, instruction);
+    return table->first_line + table->line_offset;
 }

@@ -7,9 +7,8 @@
 enum { STACKS_PER_HALVING = 1 << 17 };
 
 struct pl_code {
-    struct pl_frame frame; // With the first line.
-    uint32_t python_minor;
-    uint8_t *line_table;
+    struct pl_frame frame; // Without a line.
+    struct pl_line_table lines;
 };
 
 void pl_names_init(struct pl_names *names, struct pl_model *model) {
@@ -19,7 +18,7 @@ void pl_names_init(struct pl_names *names, struct pl_model *model) {
 
 void pl_names_deinit(struct pl_names *names) {
     pl_natives_destroy(names->natives);
-    PL_EACH (code, names->codes) arrfree(code->line_table);
+    PL_EACH (code, names->codes) arrfree(code->lines.bytes);
     arrfree(names->codes);
     pl_map_deinit(&names->sources.is_user_by_text);
     pl_map_deinit(&names->code_index);
@@ -50,12 +49,14 @@ void pl_names_add_code(struct pl_names *names, const struct pl_code_record *reco
         pl_map_get(&names->code_index, record->key) != PL_ABSENT)
         return;
     const uint8_t *name = record->data + record->file_bytes;
-    struct pl_code code = {.frame.line = record->first_line, .python_minor = record->python_minor};
+    struct pl_code code = {.lines = {.length = record->line_table_bytes,
+                                     .python_minor = record->python_minor,
+                                     .first_line = record->first_line}};
     code.frame.file = add_text(names->model, record->data, record->file_bytes, record->file_unit);
     code.frame.function = add_text(names->model, name, record->name_bytes, record->name_unit);
     code.frame.flags =
         PL_FRAME_PYTHON | pl_sources_admit(&names->sources, names->model, code.frame.file, pid);
-    PL_APPEND(code.line_table, name + record->name_bytes, record->line_table_bytes);
+    PL_APPEND(code.lines.bytes, name + record->name_bytes, record->line_table_bytes);
     pl_map_put(&names->code_index, record->key, (uint32_t)arrlen(names->codes));
     arrput(names->codes, code);
 }
@@ -70,11 +71,9 @@ static uint32_t add_frame(struct pl_names *names, struct pl_raw_frame raw) {
                               .flags = PL_FRAME_GAP});
     uint32_t index = pl_map_get(&names->code_index, raw.owner);
     if (index == PL_ABSENT) return 0;
-    const struct pl_code *code = &names->codes[index];
+    struct pl_code *code = &names->codes[index];
     struct pl_frame frame = code->frame;
-    if (code->line_table)
-        frame.line = pl_python_line(code->python_minor, code->line_table, arrlenu(code->line_table),
-                                    frame.line, raw.offset);
+    frame.line = pl_python_line(&code->lines, raw.offset);
     return pl_model_frame(names->model, frame);
 }
 

@@ -15,7 +15,7 @@ void pl_planner_init(struct pl_planner *planner) {
     *planner = (struct pl_planner){.budgets = {[PL_INSPECT_BLOCKS] = {600, 15 * PL_MS, 0},
                                                [PL_INSPECT_LAYOUT] = {2000, 6 * PL_MS, 0},
                                                [PL_INSPECT_FAMILY] = {400, 15 * PL_MS, 0}},
-                                   .certain_growth = {50, 50 * PL_MS, 0}};
+                                   .certain_growth = {100, 20 * PL_MS, 0}};
 }
 
 static uint64_t distance(uint64_t a, uint64_t b) { return pl_excess(a, b) + pl_excess(b, a); }

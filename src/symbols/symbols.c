@@ -58,9 +58,18 @@ static void find_names(Elf *elf, const struct pl_lookup *lookups, size_t count,
     const Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;
     if (!data) return;
     const Elf64_Sym *symbols = data->d_buf;
+    // Nearly every function is far from every address. This rules those out without a search.
+    enum { STRETCH_BYTES = 4096, STRETCHES = 1 << 16 };
+    PL_AUTO_FREE bool *wanted = pl_zalloc(STRETCHES, sizeof *wanted);
+    for (size_t i = 0; i < count; i++)
+        wanted[lookups[i].address / STRETCH_BYTES % STRETCHES] = true;
     for (size_t i = 0; i < data->d_size / sizeof *symbols; i++) {
         const Elf64_Sym *symbol = &symbols[i];
         if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF) continue;
+        if (symbol->st_size <= STRETCH_BYTES &&
+            !wanted[symbol->st_value / STRETCH_BYTES % STRETCHES] &&
+            !wanted[(symbol->st_value + symbol->st_size) / STRETCH_BYTES % STRETCHES])
+            continue;
         for (size_t at = first_at_or_after(lookups, count, symbol->st_value);
              at < count && lookups[at].address - symbol->st_value < symbol->st_size; at++) {
             const char *name = elf_strptr(elf, elf64_getshdr(table)->sh_link, symbol->st_name);
