@@ -130,9 +130,10 @@ void pl_hook_python_find(const struct link_map *interpreter) {
     api.allocator_name = pl_exports_find(interpreter, "_PyMem_GetCurrentAllocatorName");
     api.get_allocator = pl_exports_find(interpreter, "PyMem_GetAllocator");
     api.set_allocator = pl_exports_find(interpreter, "PyMem_SetAllocator");
-    decided = !get_arena || !set_arena || !api.is_initialized || !api.allocator_name ||
-              !api.get_allocator || !api.set_allocator;
-    if (decided) return;
+    bool complete = get_arena && set_arena && api.is_initialized && api.allocator_name &&
+                    api.get_allocator && api.set_allocator;
+    decided = !complete;
+    if (!complete) return;
     get_arena(&next_arena);
     set_arena(&(struct arena_allocator){next_arena.context, arena_alloc, arena_free});
 }

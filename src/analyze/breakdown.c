@@ -39,7 +39,7 @@ struct pl_site *pl_sites_total(const struct pl_books *books, const struct pl_sha
     PL_EACH (share, shares) {
         uint32_t stack = share->stack < arrlenu(books->sites) ? share->stack : 0;
         uint32_t position = pl_map_get(&index, books->sites[stack]);
-        if (position == PL_ABSENT) {
+        if (position >= arrlenu(sites)) {
             pl_map_put(&index, books->sites[stack], position = (uint32_t)arrlen(sites));
             arrput(sites, ((struct pl_site){.frame = books->sites[stack], .stack = stack}));
             arrput(workings, (struct workings){.largest = share});

@@ -1,6 +1,7 @@
 #include "analyze/call_tree.h"
 
 #include "analyze/sites.h"
+#include "base/text.h"
 
 struct node {
     struct pl_call call;
@@ -20,6 +21,12 @@ static uint32_t callee_of(struct node **nodes, struct pl_map *index, uint32_t ca
     return position;
 }
 
+// Left out as in Python's own tracebacks, so that one import leads straight to the next.
+static bool is_import_machinery(const struct pl_model *model, uint32_t frame) {
+    return pl_text_starts(pl_text(model, model->frames[frame].file),
+                          "<frozen importlib._bootstrap");
+}
+
 static int smallest_first(const void *left, const void *right, void *context) {
     const struct node *nodes = context;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
@@ -37,7 +44,9 @@ struct pl_call *pl_call_tree_make(const struct pl_model *model, const struct pl_
             pl_stack_frames(model, share->stack < arrlenu(model->stacks) ? share->stack : 0);
         if (!frames) arrput(frames, 0);
         for (uint32_t position = 0; arrlen(frames);) {
-            position = callee_of(&nodes, &index, position, model, arrpop(frames));
+            uint32_t frame = arrpop(frames);
+            if (position && is_import_machinery(model, frame)) continue;
+            position = callee_of(&nodes, &index, position, model, frame);
             nodes[position].call.bytes += share->bytes;
             nodes[position].call.resident_bytes += share->resident_bytes;
         }

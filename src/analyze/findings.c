@@ -11,11 +11,11 @@ enum { MOST_OF_A_KIND = 3 };
 #define SHRINK_ADVICE                                                                              \
     "Shrink what those lines hold (batch size, chunk size, workers), or raise the limit."
 
-static void add(struct pl_finding **findings, enum pl_severity severity, char *title,
-                char *evidence, const char *advice) {
+static void add(struct pl_finding **findings, struct pl_finding finding) {
     size_t position = 0;
-    while (position < arrlenu(*findings) && (*findings)[position].severity >= severity) position++;
-    arrins(*findings, position, ((struct pl_finding){severity, title, evidence, advice}));
+    while (position < arrlenu(*findings) && (*findings)[position].severity >= finding.severity)
+        position++;
+    arrins(*findings, position, finding);
 }
 
 static char *describe_holdings(const struct pl_model *model, const struct pl_breakdown *held) {
@@ -67,20 +67,25 @@ static void find_deaths(const struct pl_report *report, struct pl_finding **find
         PL_AUTO_FREE char *held = describe_holdings(report->model, &result->at_end);
         PL_AUTO_FREE char *how = pl_label_outcome(outcome);
         if (outcome.kind == PL_OOM_KILLED)
-            add(findings, PL_CRITICAL,
-                pl_format("Process %" PRIu32 " ran out of memory", process->pid),
-                pl_format("%s", held), SHRINK_ADVICE);
+            add(findings,
+                (struct pl_finding){
+                    PL_CRITICAL, pl_format("Process %" PRIu32 " ran out of memory", process->pid),
+                    pl_format("%s", held), SHRINK_ADVICE});
         else if (level)
-            add(findings, PL_CRITICAL,
-                pl_format("Process %" PRIu32 " was probably out of memory", process->pid),
-                pl_format("%s with the job at %s of %s, but the kernel's own record of a kill is "
-                          "missing. %s",
-                          how ? "It was killed" : "The capture stops", pl_size_text(level).text,
-                          pl_size_text(report->model->devices[0].limit_bytes).text, held),
-                SHRINK_ADVICE);
+            add(findings,
+                (struct pl_finding){
+                    PL_CRITICAL,
+                    pl_format("Process %" PRIu32 " was probably out of memory", process->pid),
+                    pl_format(
+                        "%s with the job at %s of %s, but the kernel's own record of a kill is "
+                        "missing. %s",
+                        how ? "It was killed" : "The capture stops", pl_size_text(level).text,
+                        pl_size_text(report->model->devices[0].limit_bytes).text, held),
+                    SHRINK_ADVICE});
         else
-            add(findings, PL_HIGH, pl_format("Process %" PRIu32 " %s", process->pid, how),
-                pl_format("%s", held), "Its own peak is in the report with --pid.");
+            add(findings, (struct pl_finding){
+                              PL_HIGH, pl_format("Process %" PRIu32 " %s", process->pid, how),
+                              pl_format("%s", held), "Its own peak is in the report with --pid."});
     }
 }
 
@@ -95,11 +100,13 @@ static void find_refusals(const struct pl_report *report, struct pl_finding **fi
         }
         if (!fatal || found++ >= MOST_OF_A_KIND) continue;
         PL_AUTO_FREE char *place = pl_label_place(report->model, refusal->site.frame);
-        add(findings, PL_CRITICAL,
-            pl_format("%s was refused %s", place, pl_size_text(refusal->site.bytes).text),
-            pl_format("The allocation failed at %s, and the process later ended with an error.",
-                      pl_duration_text(refusal->time_ns).text),
-            "Ask for less on that line, free memory before it, or raise the limit.");
+        add(findings,
+            (struct pl_finding){
+                PL_CRITICAL,
+                pl_format("%s was refused %s", place, pl_size_text(refusal->site.bytes).text),
+                pl_format("The allocation failed at %s, and the process later ended with an error.",
+                          pl_duration_text(refusal->time_ns).text),
+                "Ask for less on that line, free memory before it, or raise the limit."});
     }
 }
 
@@ -114,13 +121,15 @@ static void find_copies(const struct pl_report *report, struct pl_finding **find
         }
         if (!worst || bytes < pl_max(peak->bytes / 5, 32 * PL_MIB)) continue;
         PL_AUTO_FREE char *place = pl_label_place(report->model, worst->frame);
-        add(findings, PL_MODERATE,
-            pl_format("Forked workers copied %s of their parent's memory",
-                      pl_size_text(bytes).text),
-            pl_format("%s of the copies are of blocks from %s.",
-                      pl_size_text(worst->cow_bytes).text, place),
-            "Reading a Python object writes its reference count. Keep data that workers share in "
-            "arrays or tensors, and do not write to it.");
+        add(findings,
+            (struct pl_finding){PL_MODERATE,
+                                pl_format("Forked workers copied %s of their parent's memory",
+                                          pl_size_text(bytes).text),
+                                pl_format("%s of the copies are of blocks from %s.",
+                                          pl_size_text(worst->cow_bytes).text, place),
+                                "Reading a Python object writes its reference count. Keep data "
+                                "that workers share in "
+                                "arrays or tensors, and do not write to it."});
     }
 }
 

@@ -13,7 +13,8 @@ static const char *short_path(const struct pl_model *model, const char *path) {
     }
     const char *directory = arrlen(model->runs) ? pl_text(model, model->runs[0].directory) : "";
     size_t length = strlen(directory);
-    if (length && pl_text_starts(path, directory) && path[length] == '/') return path + length + 1;
+    if (length && pl_text_starts(path, directory) && path[length] == '/' && !strstr(path, "/../"))
+        return path + length + 1;
     // Elsewhere, the file and its folder are enough to recognise it. The JSON has the rest.
     const char *name = pl_path_name(path),
                *folder = name > path + 1 ? memrchr(path, '/', (size_t)(name - path - 1)) : NULL;

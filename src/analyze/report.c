@@ -146,10 +146,12 @@ static void add_notices(struct pl_report *report) {
         const struct pl_process *process = result->process;
         uint32_t others = pl_map_take(&counts, process->unfollowed_because);
         if (!process->unfollowed_because || others == PL_ABSENT) continue;
+        const char *command = pl_text(model, process->command);
         PL_AUTO_FREE char *more =
             others ? pl_format(" and %" PRIu32 " more", others) : pl_format("%s", "");
         arrput(report->notices,
-               pl_format("no allocation data for process %" PRIu32 "%s: %s", process->pid, more,
+               pl_format("no allocation data for process %" PRIu32 " (%.40s)%s: %s", process->pid,
+                         *command ? command : "command unknown", more,
                          pl_text(model, process->unfollowed_because)));
     }
 }

@@ -20,8 +20,10 @@ void pl_array_drop(void *pointer_to_array);
 #define PL_AUTO_ARRAY PL_CLEANUP(pl_array_drop)
 
 // Visits each element by pointer. The body must not grow the array.
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared.
 #define PL_EACH(item, array)                                                                       \
     for (__typeof__(*(array)) *item = (array); item && item < (array) + arrlen(array); item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define PL_SORT(array, compare)                                                                    \
     do {                                                                                           \

@@ -131,8 +131,7 @@ static uint64_t decode_table(struct cursor *cursor, struct pl_model *model, enum
         index += unzigzag(take_varint(cursor));
         cursor->failed |= index >= pl_min(ceiling, PL_ABSENT - 1);
         if (cursor->failed) break;
-        pl_schema_extend(schema, model, index + 1);
-        char *row = *rows + index * schema->row_bytes;
+        char *row = pl_schema_reach(schema, model, index);
         if (table == PL_TEXTS) decode_text(cursor, (void *)row);
         else decode_fields(cursor, schema, row);
         if (schema->series_offset) decode_series(cursor, (void *)(row + schema->series_offset));
@@ -156,7 +155,7 @@ static void repair_table(struct pl_model *model, const struct pl_schema *schema)
          field && field < schema->fields + schema->field_count; field++) {
         if (!field->is_reference) continue;
         const struct pl_schema *target = &pl_schemas[field->target];
-        if (arrlen(rows)) pl_schema_extend(target, model, 1);
+        if (arrlen(rows)) pl_schema_reach(target, model, 0);
         size_t target_count = arrlenu(*pl_schema_rows(target, model));
         for (size_t i = 0; i < arrlenu(rows); i++)
             if (pl_field_get(*field, rows + i * schema->row_bytes) >= target_count)

@@ -107,11 +107,13 @@ const struct pl_schema pl_schemas[PL_TABLE_COUNT] = {
     [PL_NOTICES] = TABLE(notices, 0),
 };
 
-void pl_schema_extend(const struct pl_schema *schema, struct pl_model *model, size_t count) {
+char *pl_schema_reach(const struct pl_schema *schema, struct pl_model *model, size_t index) {
     char **rows = pl_schema_rows(schema, model);
-    size_t old_count = arrlenu(*rows);
-    if (count <= old_count) return;
-    *rows = stbds_arrgrowf(*rows, schema->row_bytes, 0, count);
-    memset(*rows + old_count * schema->row_bytes, 0, (count - old_count) * schema->row_bytes);
-    stbds_header(*rows)->length = count;
+    size_t old_count = arrlenu(*rows), count = index + 1;
+    if (count > old_count) {
+        *rows = stbds_arrgrowf(*rows, schema->row_bytes, 0, count);
+        memset(*rows + old_count * schema->row_bytes, 0, (count - old_count) * schema->row_bytes);
+        stbds_header(*rows)->length = count;
+    }
+    return *rows + index * schema->row_bytes;
 }

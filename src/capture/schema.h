@@ -23,8 +23,8 @@ static inline char **pl_schema_rows(const struct pl_schema *schema, const struct
     return (char **)((char *)model + schema->model_offset);
 }
 
-// Adds blank rows until the table has `count`.
-void pl_schema_extend(const struct pl_schema *schema, struct pl_model *model, size_t count);
+// A row of the table, which gets blank rows up to that one if it is too short.
+char *pl_schema_reach(const struct pl_schema *schema, struct pl_model *model, size_t index);
 
 static inline uint64_t pl_field_get(struct pl_field field, const char *row) {
     const void *value = row + field.offset;

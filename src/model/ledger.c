@@ -166,5 +166,6 @@ void pl_ledger_fold(struct pl_model *model, uint32_t row, uint32_t into) {
     arrfree(account->timeline.points);
     account->timeline.unchanged = 0;
     pl_map_deinit(&account->holding_by_stack);
+    memset(account->footprint, 0, sizeof account->footprint);
     account->folded = true;
 }

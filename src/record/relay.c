@@ -14,7 +14,7 @@
 #define WITNESS_WAIT_NS (20 * PL_MS)
 enum { ANSWER_WAIT_MS = 1000 };
 
-void pl_close_all_but(int *kept, size_t count) {
+void pl_close_all_but(const int *kept, size_t count) {
     PL_AUTO_ARRAY int *fds = pl_proc_list(getpid(), "fd");
     PL_EACH (fd, fds) {
         size_t i = 0;

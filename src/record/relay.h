@@ -26,4 +26,4 @@ int pl_relay_wait(struct pl_relay *relay, int job, struct rusage *usage);
 _Noreturn void pl_relay_exit(int wait_status);
 
 // Closes every descriptor but those listed.
-void pl_close_all_but(int *kept, size_t count);
+void pl_close_all_but(const int *kept, size_t count);

@@ -11,10 +11,6 @@ struct writer {
     size_t top;
 };
 
-#define EACH_SHOWN(item, array, writer)                                                            \
-    for (__typeof__(*(array)) *item = (array);                                                     \
-         item && item < (array) + pl_min(arrlenu(array), (writer)->top); item++)
-
 static void write_frame(struct writer *writer, uint32_t row) {
     struct pl_json *json = &writer->json;
     const struct pl_frame *frame = &writer->model->frames[row];
@@ -55,7 +51,8 @@ static void write_site(struct writer *writer, const struct pl_site *site) {
 
 static void write_sites(struct writer *writer, const char *key, const struct pl_site *sites) {
     pl_json_array(&writer->json, key);
-    EACH_SHOWN(site, sites, writer) {
+    PL_EACH (site, sites) {
+        if ((size_t)(site - sites) == writer->top) break;
         pl_json_object(&writer->json, NULL);
         write_site(writer, site);
         pl_json_end_object(&writer->json);
@@ -171,7 +168,8 @@ static void write_inputs(struct writer *writer) {
 static void write_refusals(struct writer *writer, const struct pl_refusal_report *refusals) {
     struct pl_json *json = &writer->json;
     pl_json_array(json, "refused");
-    EACH_SHOWN(refusal, refusals, writer) {
+    PL_EACH (refusal, refusals) {
+        if ((size_t)(refusal - refusals) == writer->top) break;
         pl_json_object(json, NULL);
         pl_json_string(json, "device", refusal->device);
         pl_json_seconds(json, "at_s", refusal->time_ns);
@@ -184,7 +182,8 @@ static void write_refusals(struct writer *writer, const struct pl_refusal_report
 static void write_lines(struct writer *writer, const struct pl_site *lines) {
     struct pl_json *json = &writer->json;
     pl_json_array(json, "lines");
-    EACH_SHOWN(line, lines, writer) {
+    PL_EACH (line, lines) {
+        if ((size_t)(line - lines) == writer->top) break;
         pl_json_object(json, NULL);
         write_place(writer, line->frame);
         pl_json_count(json, "allocated_bytes", line->bytes);

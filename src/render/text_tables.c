@@ -55,27 +55,45 @@ static void put_rest(struct pl_page *page, size_t count, const char *singular, c
 }
 
 static void put_remainders(struct pl_page *page, const struct pl_breakdown *breakdown) {
-    PL_AUTO_FREE char *parts = NULL;
+    uint64_t bytes = pl_remainders_sum(breakdown->remainders);
+    if (!bytes) return;
+    put_columns(page, PL_PLAIN, pl_size_text(bytes).text, "", "");
     for (size_t i = 0; i < PL_REMAINDER_COUNT; i++) {
         if (!breakdown->remainders[i]) continue;
-        PL_AUTO_FREE char *earlier = parts;
-        parts = pl_format("%s%s%s %s", earlier ? earlier : "", earlier ? ", " : "",
-                          pl_remainder_names[i], pl_size_text(breakdown->remainders[i]).text);
+        bytes -= breakdown->remainders[i];
+        PL_AUTO_FREE char *part =
+            pl_format("%s %s%s", pl_remainder_names[i], pl_size_text(breakdown->remainders[i]).text,
+                      bytes ? "," : "");
+        for (char *at = part; (at = strchr(at, '_'));) *at = ' ';
+        if (page->column + strlen(part) >= pl_page_width(page) && page->column > PLACE_COLUMN)
+            pl_page_end_line(page);
+        pl_page_pad(page, page->column > PLACE_COLUMN ? page->column + 1 : PLACE_COLUMN);
+        pl_page_put(page, PL_FAINT, "%s", part);
     }
-    if (!parts) return;
-    for (char *at = parts; (at = strchr(at, '_'));) *at = ' ';
-    put_columns(page, PL_PLAIN, pl_size_text(pl_remainders_sum(breakdown->remainders)).text, "",
-                "");
-    pl_page_wrap(page, PL_FAINT, PLACE_COLUMN, parts);
+    pl_page_end_line(page);
+}
+
+// By default the rows go to lines that matter, a large request that was never touched among them.
+static bool is_worth_a_row(const struct pl_page *page, const struct pl_site *site,
+                           uint64_t total_bytes) {
+    bool is_users = page->model->frames[site->frame].flags & PL_FRAME_USER;
+    return page->options.top || site->resident_bytes >= total_bytes / (is_users ? 2000 : 100) ||
+           site->bytes >= total_bytes / 20;
 }
 
 void pl_text_breakdown(struct pl_page *page, const struct pl_breakdown *breakdown,
                        size_t usual_rows) {
-    size_t count = arrlenu(breakdown->sites), shown = pl_page_rows(page, count, usual_rows);
-    size_t columns = widest_place(page, breakdown->sites, shown);
+    PL_AUTO_ARRAY struct pl_site *shown = NULL;
+    PL_AUTO_ARRAY struct pl_site *others = NULL;
+    PL_EACH (site, breakdown->sites) {
+        if (arrlenu(shown) < pl_page_rows(page, SIZE_MAX, usual_rows) &&
+            is_worth_a_row(page, site, breakdown->bytes))
+            arrput(shown, *site);
+        else arrput(others, *site);
+    }
+    size_t columns = widest_place(page, shown, arrlenu(shown));
     put_header(page, "Resident", "Requested", "Line");
-    for (size_t i = 0; i < shown; i++) {
-        const struct pl_site *site = &breakdown->sites[i];
+    PL_EACH (site, shown) {
         PL_AUTO_FREE char *resident =
             pl_format("%s%s", site->estimated ? "~" : "", pl_size_text(site->resident_bytes).text);
         PL_AUTO_FREE char *note = site->cow_bytes > site->resident_bytes / 10
@@ -84,11 +102,11 @@ void pl_text_breakdown(struct pl_page *page, const struct pl_breakdown *breakdow
         put_columns(page, PL_PLAIN, resident, pl_size_text(site->bytes).text, "");
         put_place(page, site->frame, columns, note);
     }
-    if (shown < count) {
-        struct pl_site rest = pl_sites_sum(breakdown->sites + shown, count - shown);
+    if (others) {
+        struct pl_site rest = pl_sites_sum(others, arrlenu(others));
         put_columns(page, PL_PLAIN, pl_size_text(rest.resident_bytes).text,
                     pl_size_text(rest.bytes).text, "");
-        put_rest(page, count - shown, "line", "lines");
+        put_rest(page, arrlenu(others), "line", "lines");
     }
     put_remainders(page, breakdown);
 }
