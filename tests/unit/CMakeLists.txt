@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+find_library(cmocka_library cmocka REQUIRED)
+
+add_library(unit-support STATIC saved_job.c)
+target_link_libraries(unit-support PUBLIC peakline-core ${cmocka_library} Threads::Threads)
+
+# The parts of the agent that hook nothing, and so can run inside a test.
+set(agent_parts sampler.c tracked.c)
+list(TRANSFORM agent_parts PREPEND ${PROJECT_SOURCE_DIR}/src/agent/)
+target_sources(unit-support PRIVATE ${agent_parts})
+
+file(GLOB test_files CONFIGURE_DEPENDS test_*.c)
+foreach(file IN LISTS test_files)
+  cmake_path(GET file STEM name)
+  add_executable(${name} ${file})
+  target_link_libraries(${name} PRIVATE unit-support)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
