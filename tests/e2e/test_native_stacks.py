@@ -1,0 +1,31 @@
+"""C and C++ programs get source lines, with no frame pointers."""
+
+from harness import MIB, holds, profile, tag_of, text_report
+
+
+def test_c_program(build):
+    report = profile(build("hold.c", "hold", "-fomit-frame-pointer"))
+    site = report.site("hold")
+    assert (site["function"], site["bytes"], site["resident_bytes"]) == ("main", 64 * MIB, 64 * MIB)
+    assert site["source"].startswith("void *block = malloc(")
+
+
+def test_inlined_library_code_is_charged_to_the_users_line(build):
+    report = profile(build("vector.cpp", "vector"), until=holds("resize", 32))
+    assert report.site("construct")["bytes"] == 48 * MIB
+    site = report.site("resize")
+    assert site["bytes"] == 32 * MIB
+    assert site["function"].startswith("model::Table::grow")
+    assert [tag_of(frame) for frame in site["stack"] if tag_of(frame)] == ["resize", "call"]
+
+
+def test_program_without_debug_information_gives_function_names(build):
+    profile(build("hold.c", "hold", "-g0"))
+    assert "main (hold)" in text_report()
+
+
+def test_stripped_program_gives_offsets(build):
+    program = build("hold.c", "hold", "-s")
+    site = profile(program).sites[0]
+    assert (site["module"], site["bytes"]) == (program, 64 * MIB)
+    assert site["offset"] > 0
