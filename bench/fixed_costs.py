@@ -19,26 +19,29 @@ def startup_cell(result: dict[Tool, Trials], tool: Tool) -> str:
     return f"{(result[tool].wall_s - result[BARE].wall_s) * 1000:.1f} ms"
 
 
-def resident_bytes(tool: Tool, settings: Settings) -> int | None:
-    run_once(tool, PROBES / "own_memory.py", settings)
-    found = re.search(rb"^Rss: +(\d+) kB", log_path(settings).read_bytes(), re.MULTILINE)
-    return int(found[1]) * 1024 if found else None
+def probe_memory(tool: Tool, settings: Settings) -> int | str:
+    """The probe's resident bytes, or why there is no figure."""
+    failure = run_once(tool, PROBES / "own_memory.py", settings).failure
+    return (
+        failure or int(re.findall(rb"\bRss: +(\d+) kB", log_path(settings).read_bytes())[0]) * 1024
+    )
 
 
-def memory_cell(tool: Tool, bare_bytes: int | None, settings: Settings) -> str:
-    profiled_bytes = resident_bytes(tool, settings)
-    return size_text(profiled_bytes - bare_bytes) if profiled_bytes and bare_bytes else "crashed"
+def memory_cell(tool: Tool, bare_bytes: int, settings: Settings) -> str:
+    result = probe_memory(tool, settings)
+    return result if isinstance(result, str) else size_text(result - bare_bytes)
 
 
 def measure(settings: Settings) -> None:
     empty = [
         compare(prepare(PROBES / name, settings), settings) for name in ("empty.c", "empty.py")
     ]
-    bare_bytes = resident_bytes(BARE, settings)
+    bare_bytes = int(probe_memory(BARE, settings))
     print_table(
         "Fixed costs",
         "Wall time added to an empty program, and resident memory (shared pages and code included) "
-        "added to a Python process that has been allocating for a while.",
+        "added to a Python process that has been allocating for a while. Scalene's "
+        "figures include importing torch, which it does whenever torch is installed.",
         ["Tool", "Empty C program", "Empty Python script", "Memory added"],
         [
             [

@@ -60,7 +60,8 @@ def measure(settings: Settings) -> None:
     print_table(
         "Overhead",
         "CPU (user and system, whole process tree) / wall time, as ratios to the bare job. Best of "
-        f"{settings.repeats} for bare and peakline, of {settings.peer_repeats} for the others.",
+        f"{settings.repeats} for bare and peakline, of {settings.peer_repeats} for the others. "
+        "All tools have their default settings: memray then skips workers and small objects.",
         ["Workload", "Bare CPU / wall, s", *names],
         [*rows, means],
     )

@@ -13,5 +13,5 @@ def count_paths(rows: int, columns: int) -> int:
     return count_paths(rows - 1, columns) + count_paths(rows, columns - 1)
 
 
-print(sum(descend(20 + turn % 180, 1000 + turn % 8000) for turn in range(150_000)))
+print(sum(descend(20 + turn % 180, 1000 + turn % 8000) for turn in range(110_000)))
 print(count_paths(12, 13))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-for _ in range(14):
+for _ in range(6):
     orders = [(number, f"customer-{number % 5003}", [number * 0.5]) for number in range(150_000)]
     by_customer = defaultdict(list)
     for number, customer, prices in orders:

@@ -5,7 +5,7 @@ add_library(unit-support STATIC saved_job.c)
 target_link_libraries(unit-support PUBLIC peakline-core ${cmocka_library} Threads::Threads)
 
 # The parts of the agent that hook nothing, and so can run inside a test.
-set(agent_parts sampler.c tracked.c)
+set(agent_parts environment.c sampler.c tracked.c)
 list(TRANSFORM agent_parts PREPEND ${PROJECT_SOURCE_DIR}/src/agent/)
 target_sources(unit-support PRIVATE ${agent_parts})
 

@@ -85,7 +85,7 @@ TEST(a_newer_version_is_named) {
     pl_error_destroy(error);
 }
 
-// Appending every one of these steps would take about 150 MB.
+// So much changes at each step that the writer has to ration its history.
 TEST(a_busy_day_stays_under_100_mb) {
     AUTO_JOB struct saved_job job = saved_job_start(1500);
     const int64_t day_ns = PL_SECOND * 24 * 3600;

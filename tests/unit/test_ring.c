@@ -99,7 +99,8 @@ TEST(a_half_written_record_is_awaited_until_its_writer_is_dead) {
 
 TEST(a_scribbled_ring_yields_nothing_out_of_bounds) {
     NEW_RING(reader);
-    uint64_t seed = 1, head = reader.ring->head = 64 * PL_KIB;
+    uint64_t seed = 1, head = 64 * PL_KIB;
+    reader.ring->head = head;
     uint32_t *words = (void *)reader.ring->data;
     for (size_t i = 0; i < head / sizeof *words; i++)
         words[i] = (uint32_t)random_below(&seed, random_below(&seed, 2) ? 40 : UINT32_MAX);

@@ -12,6 +12,12 @@
 
 #include "base/memory.h"
 
+// cmocka does not declare that a failed assertion ends the test, and the analyzer needs to know.
+#ifdef __clang_analyzer__
+#undef assert_int_equal
+#define assert_int_equal(a, b) ((uintmax_t)(a) == (uintmax_t)(b) ? (void)0 : abort())
+#endif
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 // The same sequence on every run and machine, and independent of the hashes under test.
@@ -34,7 +40,7 @@ static inline void printed_deinit(struct printed *printed) {
 
 #define PRINTED(name)                                                                              \
     PL_CLEANUP(printed_deinit) struct printed name = {0};                                          \
-    name.stream = open_memstream(&name.text, &name.length)
+    (name).stream = open_memstream(&(name).text, &(name).length)
 
 static inline const char *printed_text(struct printed *printed) {
     fflush(printed->stream);
