@@ -6,12 +6,16 @@ import pytest
 from harness import (
     MIB,
     PYTHON,
+    TIMEOUT_S,
+    Process,
+    Report,
     about,
     about_job,
     holds,
     only,
     profile,
     profile_script,
+    recorded,
     script,
     tagged,
 )
@@ -156,3 +160,84 @@ def test_idle_workers_share_their_parents_pages():
     )
     assert report.peak == about_job(400)
     assert report.resident("hold") == about(400)
+
+
+def test_failed_exec_leaves_the_process_followed():
+    report = profile_script("""
+        import contextlib, os, subprocess
+        before = b"x" * (30 << 20)  # @before
+        with contextlib.suppress(FileNotFoundError):
+            os.execv("./missing", ["missing"])
+        with contextlib.suppress(FileNotFoundError):
+            subprocess.run(["./missing"])
+        after = b"x" * (40 << 20)  # @after
+    """)
+    assert report.root["command"].endswith("job.py")
+    assert (report.resident("before"), report.resident("after")) == (about(30), about(40))
+    assert report.peak == about_job(70)
+
+
+def test_exec_releases_what_the_process_held():
+    script(WORKER, "worker.py")
+    report = profile_script("""
+        import os, sys
+        block = b"x" * (60 << 20)  # @replaced
+        os.execv(sys.executable, [sys.executable, "worker.py"])
+    """)
+    assert report.peak == about_job(100)
+    assert (report.resident("replaced"), report.allocated("replaced")) == (0, about(60))
+
+
+def test_starting_a_subprocess_does_not_double_the_parent():
+    report = profile_script("""
+        import os, subprocess
+        block = b"x" * (200 << 20)
+        for _ in range(5):
+            subprocess.run(["true"])
+            subprocess.run(["true"], preexec_fn=lambda: None)
+            os.system("true")
+    """)
+    assert report.peak == about_job(200)
+
+
+def test_orphan_is_still_followed():
+    source = """
+        import os, sys
+        done, holder = os.pipe()
+        if not os.fork():
+            middle = os.getpid()
+            if os.fork():
+                os._exit(0)
+            os.setsid()
+            while os.getppid() == middle:
+                os.sched_yield()
+            block = b"x" * (100 << 20)  # @orphan
+            sys.stdin.read()
+            os._exit(0)
+        os.close(holder)
+        os.read(done, 1)
+    """
+    assert profile_script(source, until=holds("orphan", 100)).peak == about_job(100)
+
+
+def test_child_that_outlives_the_job_is_neither_awaited_nor_harmed():
+    job = script("""
+        import os, sys
+        if not os.fork():
+            sys.stdin.read()
+            print(sum(len(b"x" * (1 << 20)) for _ in range(100)) >> 20)
+    """)
+    with Process(recorded(PYTHON, job)) as process:
+        assert process.wait(TIMEOUT_S) == 0
+        assert process.finish().stdout == "100\n"
+    assert Report().damage == []
+
+
+def test_process_that_is_not_followed_is_listed(build):
+    command = build("unhooked.c", "unhooked"), build("hold.c", "hold")
+    report = profile(
+        "sh", "-c", '"$@"; exit', "sh", *command, until=lambda report: report.peak > 64 * MIB
+    )
+    process = only(process for process in report["processes"] if not process["followed"])
+    assert process["peak_bytes"] == about(64)
+    assert f"no allocation data for process {process['pid']}" in only(report["notices"])

@@ -163,3 +163,31 @@ def test_memfd_held_only_by_a_duplicate():
     )
     assert report.resident("memfd") == about(80)
     assert report.peak == about_job(100)
+
+
+def test_pages_given_back_with_madvise():
+    source = """
+        import mmap, sys
+        pool = mmap.mmap(-1, 100 << 20, mmap.MAP_PRIVATE)  # @pool
+        for _ in range(100):
+            pool.write(b"x" * (1 << 20))
+        pool.madvise(mmap.MADV_DONTNEED, 0, 80 << 20)
+        later = b"x" * (120 << 20)  # @later
+        sys.stdin.read()
+    """
+    report = profile_script(source, until=holds("later", 120))
+    assert (report.resident("pool"), report.resident("later")) == (about(20), about(120))
+    assert report.peak == about_job(140)
+
+
+def test_spike_in_a_forked_worker():
+    report = profile_script("""
+        import os
+        block = b"x" * (60 << 20)  # @parent
+        if not os.fork():
+            len(b"x" * (40 << 20))  # @spike
+            os._exit(0)
+        os.wait()
+    """)
+    assert (report.resident("parent"), report.resident("spike")) == (about(60), about(40))
+    assert report.peak == about_job(100)
