@@ -50,6 +50,7 @@ TEST(records_stay_whole_and_start_zeroed_as_the_ring_wraps) {
         size_t filler_bytes = random_below(&seed, sizeof zeros);
         struct numbered *record =
             begin(reader.ring, PL_RECORD_ALLOC, number, sizeof *record + filler_bytes);
+        assert_non_null(record);
         assert_true(record->filler + filler_bytes <= reader.ring->data + PL_RING_BYTES);
         assert_int_equal(memcmp(record->filler, zeros, filler_bytes), 0);
         memset(record->filler, 0xff, filler_bytes);

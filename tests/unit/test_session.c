@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "ring/readings.h"
 #include "ring/session.h"
 #include "unit.h"
 

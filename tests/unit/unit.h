@@ -15,6 +15,8 @@
 // cmocka does not declare that a failed assertion ends the test, and the analyzer needs to know.
 #ifdef __clang_analyzer__
 #undef assert_int_equal
+#undef assert_non_null
+#define assert_non_null(pointer) ((pointer) ? (void)0 : abort())
 #define assert_int_equal(a, b) ((uintmax_t)(a) == (uintmax_t)(b) ? (void)0 : abort())
 #endif
 
