@@ -46,6 +46,7 @@ PL_EXPORT int peakline_agent_attach(const char *session) {
     if (!pl_channel_open(session) || !pl_channel_process()) return -1;
     pl_next_take_over();
     start_hooks();
+    pl_hook_python_wrap(); // A free-threaded interpreter might not call malloc for a long time.
     return 0;
 }
 

@@ -97,6 +97,7 @@ static PL_NOINLINE void greet(void) {
     if (!state) pl_agent_start();
     if (!state || atomic_exchange(&state->greeted, true)) return;
     state->pid = getpid();
+    state->forked = greeted_before;
     if (greeted_before) pl_sampler_reseed(&pl_thread.sampler);
     state->ring = create_ring();
     greeted_before = true;

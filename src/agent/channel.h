@@ -9,6 +9,7 @@ struct pl_process_state {
     _Atomic int greeted;
     struct pl_ring *_Atomic ring;
     int pid;
+    bool forked;
     _Atomic uint64_t busy_workspaces;
     _Atomic uint32_t python_readers;
 };

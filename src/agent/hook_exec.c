@@ -63,7 +63,7 @@ static int start(const struct launch *launch) {
         if (!failure) announce(launch, *launch->child, kind);
         return failure;
     }
-    if (!pl_channel_borrowed()) pl_level_send(PL_LEVEL_ALONE);
+    pl_level_send_last();
     announce(launch, getpid(), kind);
     int result = launch->call(launch, environment);
     PL_SEND(PL_RECORD_EXEC_FAILED, pl_status_record, .pid = getpid());

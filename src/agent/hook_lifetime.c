@@ -20,7 +20,7 @@ static void after_fork_in_child(void) { pl_channel_process(); }
 
 static void announce_exit(int code, void *unused) {
     (void)unused;
-    if (!pl_channel_borrowed()) pl_level_send(PL_LEVEL_ALONE);
+    pl_level_send_last();
     PL_SEND(PL_RECORD_EXIT, pl_status_record, .pid = getpid(),
             .wait_status = W_EXITCODE(code & 0xff, 0));
 }

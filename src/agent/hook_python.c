@@ -139,7 +139,7 @@ void pl_hook_python_find(const struct link_map *interpreter) {
 }
 
 void pl_hook_python_wrap(void) {
-    if (decided || !api.is_initialized()) return;
+    if (decided || !api.is_initialized || !api.is_initialized()) return;
     // No name means hooks such as tracemalloc's, which would remove ours when they stop.
     const char *name = api.allocator_name();
     hooked_by_others = !name;

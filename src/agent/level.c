@@ -1,10 +1,12 @@
 #include "agent/level.h"
 
+#include <sys/resource.h>
+
 #include "agent/channel.h"
 #include "agent/kernel.h"
 #include "agent/thread.h"
 #include "base/clock.h"
-#include "ring/session.h"
+#include "ring/readings.h"
 
 // A reading costs about 6 us. These keep that under 0.3% of the time, with room for a burst.
 #define SPACING_NS (4 * PL_MS)
@@ -33,6 +35,26 @@ void pl_level_send(enum pl_level_occasion occasion) {
     STORE(growth_bytes, 0);
     STORE(last_anonymous_bytes, level.anonymous_bytes);
     PL_SEND(PL_RECORD_LEVEL, pl_level_record, .level = level, .occasion = occasion);
+}
+
+void pl_level_send_last(void) {
+    enum { SIZE_PER_FAULTED = 3 };
+    PL_VISIT(visit);
+    struct pl_level_record record = {.occasion = PL_LEVEL_ALONE};
+    struct pl_process_state *process = pl_channel_process();
+    if (!process || pl_channel_borrowed() || !pl_level_read(&record.level)) return;
+    // Copies made since a fork do not show in the level, and die with the process. Counting them
+    // walks the page tables, which is worth it only if there were faults enough for many.
+    struct rusage usage;
+    struct pl_rollup rollup;
+    char text[1024];
+    if (process->forked && !getrusage(RUSAGE_SELF, &usage) &&
+        (uint64_t)usage.ru_minflt * (uint64_t)getpagesize() >
+            pl_max(record.level.anonymous_bytes / SIZE_PER_FAULTED, 8 * PL_MIB) &&
+        pl_kernel_read_file("/proc/thread-self/smaps_rollup", text, sizeof text) &&
+        pl_rollup_parse(text, &rollup))
+        record.exclusive_bytes = rollup.exclusive_bytes;
+    pl_channel_send(PL_RECORD_LEVEL, &record, sizeof record);
 }
 
 void pl_level_note_growth(uint64_t bytes) { STORE(growth_bytes, LOAD(growth_bytes) + bytes); }

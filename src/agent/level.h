@@ -8,6 +8,8 @@
 
 bool pl_level_read(struct pl_level *level);
 void pl_level_send(enum pl_level_occasion occasion);
+// Before an exit or an exec.
+void pl_level_send_last(void);
 
 void pl_level_note_growth(uint64_t bytes);
 // Returns whether pl_level_send(PL_LEVEL_AFTER_RELEASE) is owed once the memory is gone.

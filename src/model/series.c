@@ -31,7 +31,7 @@ void pl_series_add(struct pl_series *series, struct pl_point point, size_t most_
     // A flat run needs only its two ends.
     if (count >= 2 && points[count - 1].bytes == point.bytes &&
         points[count - 2].bytes == point.bytes)
-        arrsetlen(series->points, --count);
+        stbds_header(series->points)->length = --count;
     arrput(series->points, point);
     int64_t stretch_start_ns = point.time_ns - point.time_ns % series->stretch_ns;
     while (count && series->points[count - 1].time_ns >= stretch_start_ns) count--;

@@ -14,10 +14,10 @@ static struct pl_tally contribution(const struct pl_block *block) {
     if (block->sampled && (!block->inherited || block->resident_bytes))
         tally.variance_kib2 =
             block->weight_bytes / PL_KIB * (pl_excess(block->weight_bytes, block->bytes) / PL_KIB);
+    tally.unmeasured[block->doubt] = pl_block_unmeasured_bytes(block);
     if (block->inherited) return tally;
     tally.bytes = block->weight_bytes;
     tally.count = represented_count(block);
-    tally.unmeasured[block->doubt] = pl_block_unmeasured_bytes(block);
     return tally;
 }
 

@@ -47,7 +47,10 @@ static inline bool pl_block_holds_memory(const struct pl_block *block) {
 }
 
 static inline uint64_t pl_block_unmeasured_bytes(const struct pl_block *block) {
-    return block->inherited ? 0 : pl_excess(block->weight_bytes, block->resident_bytes);
+    if (!block->inherited) return pl_excess(block->weight_bytes, block->resident_bytes);
+    // One that was being copied when it was last measured may have been copied further.
+    bool copying = block->resident_bytes && block->doubt == PL_FILLING;
+    return copying ? pl_excess(block->mapped_bytes, block->resident_bytes) : 0;
 }
 
 // Overwrites a block and moves the ledger with it. Either may be of kind NONE.

@@ -98,6 +98,9 @@ static uint64_t charge_block(struct pl_job *job, struct pl_tracee *tracee, struc
     next.copied_bytes =
         pl_scale(block->weight_bytes, pl_min(own, sharing->owner_present_bytes), block->bytes);
     next.mapped_bytes = pl_scale(block->weight_bytes, probe->count.present_bytes, block->bytes);
+    next.doubt = next.resident_bytes > block->resident_bytes + block->weight_bytes / 100
+                     ? PL_FILLING
+                     : PL_DORMANT;
     pl_block_replace(job, tracee, block, &next);
     return pl_scale(block->weight_bytes, orphaned, block->bytes);
 }

@@ -14,19 +14,6 @@ static bool read_level(int pid, struct pl_level *level) {
     return pl_proc_level(fd, level);
 }
 
-static bool read_rollup(int pid, struct pl_rollup *rollup) {
-    PL_AUTO_FREE char *text = pl_proc_read(pid, "smaps_rollup");
-    uint64_t anonymous, fair, dirty, shared, file;
-    if (!pl_keyed_number(text, "Anonymous:", &anonymous) ||
-        !pl_keyed_number(text, "Pss_Anon:", &fair) ||
-        !pl_keyed_number(text, "Private_Dirty:", &dirty) ||
-        !pl_keyed_number(text, "Pss_Shmem:", &shared) || !pl_keyed_number(text, "Pss_File:", &file))
-        return false;
-    *rollup = (struct pl_rollup){anonymous * PL_KIB, fair * PL_KIB,
-                                 pl_min(fair, pl_excess(dirty, shared)) * PL_KIB, file * PL_KIB};
-    return true;
-}
-
 static void measure_pages(struct pl_subject *subject) {
     PL_CLEANUP(pl_pagemap_deinit) struct pl_pagemap pages;
     pl_pagemap_init(&pages, subject->pid, subject->shares);
@@ -49,7 +36,9 @@ void pl_inspection_run(void *task) {
     struct pl_inspection *inspection = task;
     // The rollups are added up, so they are read back to back.
     PL_EACH (subject, inspection->subjects) {
-        if (subject->wants_rollup) subject->rolled_up = read_rollup(subject->pid, &subject->rollup);
+        PL_AUTO_FREE char *text =
+            subject->wants_rollup ? pl_proc_read(subject->pid, "smaps_rollup") : NULL;
+        subject->rolled_up = pl_rollup_parse(text, &subject->rollup);
     }
     PL_EACH (subject, inspection->subjects) {
         measure_pages(subject);

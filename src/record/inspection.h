@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/survey.h"
-#include "ring/records.h"
+#include "ring/readings.h"
 
 struct pl_probe {
     struct pl_range range;
@@ -13,13 +13,6 @@ struct pl_probe {
     bool lists_runs; // For a view of shared memory.
     struct pl_page_count count;
     struct pl_range *runs;
-};
-
-struct pl_rollup {
-    uint64_t anonymous_bytes;
-    uint64_t fair_bytes;      // Each anonymous page divided among the processes that map it.
-    uint64_t exclusive_bytes; // An estimate: the kernel does not split it by kind of page.
-    uint64_t fair_file_bytes;
 };
 
 struct pl_subject {

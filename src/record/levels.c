@@ -93,6 +93,10 @@ static void measure_by_fall(struct pl_job *job, struct pl_tracee *tracee, struct
 void pl_levels_take_record(struct pl_job *job, struct pl_tracee *tracee,
                            const struct pl_level_record *record) {
     if (record->occasion == PL_LEVEL_AFTER_RELEASE) measure_by_fall(job, tracee, record->level);
+    tracee->discount_bytes = pl_min(
+        tracee->discount_bytes,
+        record->exclusive_bytes ? pl_excess(record->level.anonymous_bytes, record->exclusive_bytes)
+                                : UINT64_MAX);
     pl_levels_update(job, tracee, record->level);
     pl_levels_observe(job);
     if (record->occasion != PL_LEVEL_BEFORE_RELEASE) return;

@@ -77,15 +77,6 @@ bool pl_proc_status(int pid, struct pl_proc_status *status) {
     return true;
 }
 
-bool pl_keyed_number(const char *text, const char *key, uint64_t *number) {
-    for (const char *at = text; at && (at = strstr(at, key)); at++) {
-        if (at != text && at[-1] != '\n') continue;
-        *number = strtoull(at + strlen(key), NULL, 10);
-        return true;
-    }
-    return false;
-}
-
 uint64_t pl_meminfo_bytes(const char *key) {
     PL_AUTO_FREE char *text = pl_file_read("/proc/meminfo", PL_MIB, NULL);
     uint64_t kib = 0;

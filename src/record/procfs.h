@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "ring/readings.h"
 #include "ring/session.h"
 
 int pl_proc_open(int pid, const char *name);
@@ -23,8 +24,6 @@ struct pl_proc_status {
 };
 bool pl_proc_status(int pid, struct pl_proc_status *status);
 
-// The number after `key` at the start of a line; false if there is none.
-bool pl_keyed_number(const char *text, const char *key, uint64_t *number);
 // A "kB" figure of /proc/meminfo in bytes, or 0.
 uint64_t pl_meminfo_bytes(const char *key);
 

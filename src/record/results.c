@@ -69,7 +69,8 @@ static void note_refusal(struct pl_job *job, struct pl_tracee *tracee,
 static void conclude(struct pl_job *job, struct pl_tracee *tracee, const struct pl_subject *subject,
                      enum pl_inspection_kind kind) {
     if (subject->rolled_up) tracee->fair_file_bytes = subject->rollup.fair_file_bytes;
-    if (subject->surveyed) apply_survey(job, tracee, subject);
+    if (subject->surveyed && !subject->survey.has_ring) pl_tracee_note_silent_exec(job, tracee);
+    else if (subject->surveyed) apply_survey(job, tracee, subject);
     if (kind == PL_INSPECT_FAMILY)
         tracee->at_family_scan.placed_bytes = pl_tracee_placed_bytes(job, tracee);
     // Growth since the round was planned is not slack: it may be in the very blocks just measured.

@@ -74,7 +74,7 @@ static void split_at(struct pl_job *job, struct pl_tracee *tracee, uint64_t addr
     parts[1].file_offset += parts[0].bytes;
     for (struct pl_block *part = parts; part < parts + 2; part++) {
         // Where the pages of a half-touched mapping lie is not known, so it is measured anew.
-        uint64_t share = pl_block_unmeasured_bytes(whole) ? 0 : part->bytes;
+        uint64_t share = !whole->inherited && pl_block_unmeasured_bytes(whole) ? 0 : part->bytes;
         part->weight_bytes = part->bytes;
         part->resident_bytes = pl_scale(whole->resident_bytes, share, whole->bytes);
         part->copied_bytes = pl_scale(whole->copied_bytes, share, whole->bytes);
@@ -124,7 +124,7 @@ static void release(struct pl_job *job, struct pl_tracee *tracee, uint32_t slot)
     struct pl_space *space = &tracee->space;
     struct pl_block *block = &space->blocks[slot], gone = *block;
     if (pl_block_holds_memory(block)) {
-        tracee->releasing_bytes += block->resident_bytes + pl_block_unmeasured_bytes(block);
+        tracee->releasing_bytes += block->inherited ? block->resident_bytes : block->weight_bytes;
         if (block->inherited)
             tracee->let_go_bytes += pl_excess(block->mapped_bytes, block->resident_bytes);
         else if (tracee->family && block->serial <= tracee->family->last_fork_serial)

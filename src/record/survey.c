@@ -65,9 +65,11 @@ static uint64_t count(struct pl_pagemap *pages, struct pl_range range, unsigned 
 bool pl_survey_take(int pid, struct pl_pagemap *pages, struct pl_range *known,
                     struct pl_range agent, bool exclusive_only, struct pl_survey *survey) {
     PL_AUTO_FREE char *maps = pl_proc_read(pid, "maps");
+    bool has_ring = maps && strstr(maps, "/memfd:" PL_RING_NAME);
     PL_AUTO_ARRAY struct region *regions = parse_regions(maps);
     unsigned options = exclusive_only ? PL_PAGES_EXCLUSIVE : 0;
-    *survey = (struct pl_survey){.agent_bytes = count(pages, agent, options | PL_PAGES_OF_FILE)};
+    *survey = (struct pl_survey){.agent_bytes = count(pages, agent, options | PL_PAGES_OF_FILE),
+                                 .has_ring = has_ring};
     PL_SORT(known, by_start);
     size_t next = 0, region_count = arrlenu(regions);
     for (size_t i = 0; i < region_count; i++) {

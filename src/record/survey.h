@@ -8,6 +8,7 @@ struct pl_survey {
     uint64_t stack_bytes;
     uint64_t foreign_bytes; // Mapped behind the hooks' back, as Go's heap is.
     uint64_t agent_bytes;
+    bool has_ring;
 };
 
 // `known` is an stb_ds array of the ranges to leave out, and gets sorted. With `exclusive_only`,

@@ -131,14 +131,18 @@ void pl_tracee_expect(struct pl_job *job, int pid, int parent_pid, const char *c
     if (!tracee->followed) edit_process(job, tracee->process)->command = tracee->exec.command;
 }
 
-void pl_tracee_adopt(struct pl_job *job, int pid, struct pl_tracee *parent, bool forked_only) {
+void pl_tracee_note_silent_exec(struct pl_job *job, struct pl_tracee *tracee) {
     char command[PL_COMMAND_BYTES];
-    pl_proc_command(pid, command);
-    PL_AUTO_FREE char *program = pl_format("/proc/%d/exe", pid);
+    pl_proc_command(tracee->proc_id, command);
+    PL_AUTO_FREE char *program = pl_format("/proc/%d/exe", tracee->proc_id);
+    pl_tracee_expect(job, tracee->pid, tracee->pid, command,
+                     pl_program_classify(program, false, "/"));
+}
+
+void pl_tracee_adopt(struct pl_job *job, int pid, struct pl_tracee *parent, bool forked_only) {
     struct pl_tracee *tracee = create(job);
     begin(job, tracee, pid, parent->pid, NULL);
-    tracee->exec.command = pl_model_text(job->model, command);
-    tracee->exec.kind = pl_program_classify(program, false, "/");
+    pl_tracee_note_silent_exec(job, tracee);
     give_up_on_greeting(job, tracee);
     if (!forked_only) return;
     pl_proc_level(tracee->statm_fd, &tracee->level);

@@ -10,6 +10,8 @@ struct pl_tracee *pl_tracee_by_id(const struct pl_job *job, uint64_t id);
 // A process that is starting a program, and will greet if the agent gets into it.
 void pl_tracee_expect(struct pl_job *job, int pid, int parent_pid, const char *command,
                       enum pl_program_kind kind);
+// It has started another program by a raw system call, as Go programs do.
+void pl_tracee_note_silent_exec(struct pl_job *job, struct pl_tracee *tracee);
 // A process that turned up without the agent.
 void pl_tracee_adopt(struct pl_job *job, int pid, struct pl_tracee *parent, bool forked_only);
 void pl_tracee_note_fork(struct pl_job *job, struct pl_tracee *parent, uint64_t token);

@@ -6,8 +6,7 @@
 #include "base/units.h"
 #include "render/text_tables.h"
 
-// With the verdict, the chart and the headings, these fill a terminal of 24 lines.
-enum { FIRST_SCREEN_SITES = 7, FIRST_SCREEN_PROCESSES = 3, FIRST_SCREEN_FINDINGS = 2 };
+enum { FIRST_SCREEN_PROCESSES = 3, FIRST_SCREEN_FINDINGS = 2 };
 enum { MOST_PROCESSES = 12, MOST_DEATHS = 3, SITES_AT_DEATH = 5, WIDEST_CHART = 60 };
 
 static void put_verdict(struct pl_page *page, const struct pl_report *report) {
@@ -56,6 +55,14 @@ static void put_chart(struct pl_page *page, const struct pl_report *report,
     pl_page_end_line(page);
 }
 
+// The sites get what the rest leaves of a terminal of 24 lines, less one for the prompt.
+static size_t rows_for_sites(const struct pl_report *report) {
+    enum { SCREEN = 23, ALWAYS_THERE = 14, FEWEST = 3 };
+    size_t others = ALWAYS_THERE + pl_min(arrlenu(report->findings), FIRST_SCREEN_FINDINGS) +
+                    pl_min(arrlenu(report->processes), FIRST_SCREEN_PROCESSES + 1);
+    return pl_max(pl_excess(SCREEN, others), FEWEST);
+}
+
 static void put_device(struct pl_page *page, const struct pl_report *report,
                        const struct pl_device_report *device) {
     uint64_t peak_bytes = device->peak.breakdown.bytes;
@@ -75,7 +82,10 @@ static void put_device(struct pl_page *page, const struct pl_report *report,
     if (view == &device->chosen) pl_page_heading(page, heading);
     else pl_page_end_line(page);
     if (report->question.by_stack) pl_text_call_tree(page, view);
-    else pl_text_breakdown(page, &view->breakdown, FIRST_SCREEN_SITES);
+    else
+        pl_text_breakdown(page, &view->breakdown,
+                          page->options.brief ? rows_for_sites(report)
+                                              : pl_min(rows_for_sites(report) + 2, 10));
     if (view != &device->peak) return;
     pl_page_put(
         page, PL_FAINT, "Shared pages count once. Not counted: mapped files %s, peakline %s.",

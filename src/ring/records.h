@@ -138,6 +138,8 @@ struct pl_level_record {
     struct pl_record header;
     struct pl_level level;
     uint64_t occasion;
+    uint64_t
+        exclusive_bytes; // Of a forked process, those it shares with no relative; 0 if not read.
 };
 
 struct pl_fork_record {

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 
@@ -60,16 +59,6 @@ void pl_command_from_cmdline(char *cmdline, size_t length, char text[PL_COMMAND_
     while (count > 1 && !*arguments[count - 1]) count--; // What a rewritten title leaves behind.
     arguments[count] = NULL;
     pl_command_format(arguments, text);
-}
-
-bool pl_level_parse(const char *statm, struct pl_level *level) {
-    char *end;
-    uint64_t page_bytes = (uint64_t)getpagesize();
-    uint64_t mapped = strtoull(statm, &end, 10), resident = strtoull(end, &end, 10);
-    uint64_t file = strtoull(end, &end, 10);
-    *level = (struct pl_level){mapped * page_bytes, pl_excess(resident, file) * page_bytes,
-                               file * page_bytes};
-    return mapped > 0;
 }
 
 void pl_preload_format(const char *agent, const char *preload, char *text) {

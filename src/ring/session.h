@@ -42,8 +42,6 @@ socklen_t pl_session_address(const struct pl_session *session, struct sockaddr_u
 size_t pl_command_format(char *const *arguments, char text[PL_COMMAND_BYTES]);
 // The same from /proc/PID/cmdline. `cmdline` needs room for one byte past `length`.
 void pl_command_from_cmdline(char *cmdline, size_t length, char text[PL_COMMAND_BYTES]);
-// False for a process whose memory is gone.
-bool pl_level_parse(const char *statm, struct pl_level *level);
 // Writes `agent` (unless NULL), then every other library in `preload` (which may be NULL).
 // `text` needs room for both and two more bytes.
 void pl_preload_format(const char *agent, const char *preload, char *text);

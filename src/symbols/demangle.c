@@ -12,7 +12,8 @@ static void drop_template_arguments(char *name) {
     char *end = name;
     int depth = 0;
     for (const char *at = name; *at; at++) {
-        if (*at == 'o' && pl_text_starts(at, keyword)) { // Its brackets are part of the name.
+        if (*at == 'o' && pl_text_starts(at, keyword) &&
+            (at == name || at[-1] == ':' || at[-1] == ' ')) { // Its brackets are part of the name.
             size_t length = strlen(keyword) + strspn(at + strlen(keyword), "<>-=");
             if (!depth) end = (char *)memmove(end, at, length) + length;
             at += length - 1;
