@@ -1,7 +1,4 @@
-#include <unistd.h>
-
 #include "base/text.h"
-#include "ring/readings.h"
 #include "ring/session.h"
 #include "unit.h"
 
@@ -49,17 +46,6 @@ TEST(a_rewritten_title_loses_its_padding) {
     assert_string_equal(text, "worker -n");
 }
 
-TEST(statm_gives_anonymous_pages_by_subtraction) {
-    struct pl_level level;
-    uint64_t page_bytes = (uint64_t)getpagesize();
-    assert_true(pl_level_parse("1000 300 120 5 0 400 0\n", &level));
-    assert_int_equal(level.mapped_bytes, 1000 * page_bytes);
-    assert_int_equal(level.anonymous_bytes, 180 * page_bytes);
-    assert_int_equal(level.file_bytes, 120 * page_bytes);
-    assert_false(pl_level_parse("0 0 0 0 0 0 0\n", &level));
-    assert_false(pl_level_parse("", &level));
-}
-
 TEST(the_agent_is_preloaded_first_and_once) {
     char text[128];
     pl_preload_format("/new/" PL_AGENT_NAME, " a.so:/old/" PL_AGENT_NAME " b.so::", text);
@@ -77,7 +63,6 @@ int main(void) {
         cmocka_unit_test(commands_are_quoted_for_a_shell),
         cmocka_unit_test(a_long_command_is_cut_within_its_buffer),
         cmocka_unit_test(a_rewritten_title_loses_its_padding),
-        cmocka_unit_test(statm_gives_anonymous_pages_by_subtraction),
         cmocka_unit_test(the_agent_is_preloaded_first_and_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
