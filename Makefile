@@ -47,7 +47,7 @@ lint: $(VENV)/installed
 	$(VENV)/bin/mypy
 
 bench: all $(VENV)/installed
-	@tools/install-packages heaptrack
+	@tools/install-packages heaptrack time
 	$(VENV)/bin/pip install --quiet -r bench/requirements.txt
 	$(VENV)/bin/python bench/run
 
