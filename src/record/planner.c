@@ -143,13 +143,17 @@ static uint64_t unsurveyed_bytes(const struct pl_job *job, const struct pl_trace
            distance(tracee->level.file_bytes, tracee->surveyed_file_bytes) / 8;
 }
 
+// Most processes that have only just started are about to end.
+static bool is_worth_surveying(const struct pl_job *job, const struct pl_tracee *tracee) {
+    return can_inspect(tracee) && tracee->followed && job->now_ns - tracee->stage_ns > 10 * PL_MS;
+}
+
 static struct pl_inspection *plan_layout(struct pl_planner *planner, struct pl_job *job,
                                          bool rising) {
     struct pl_tracee *chosen = NULL;
     uint64_t most_bytes = NOISE_BYTES, all_bytes = 0, running = 0;
     PL_EACH (member, job->tracees) {
-        uint64_t bytes =
-            can_inspect(*member) && (*member)->followed ? unsurveyed_bytes(job, *member) : 0;
+        uint64_t bytes = is_worth_surveying(job, *member) ? unsurveyed_bytes(job, *member) : 0;
         running += (*member)->stage == PL_RUNNING;
         all_bytes += bytes;
         if (bytes <= most_bytes) continue;
