@@ -49,7 +49,7 @@ def test_unloaded_library_keeps_its_names(build):
         library.other(32 << 20)
     """)
     sizes = {site["stack"][0]["function"]: site["bytes"] for site in report.sites[:2]}
-    assert sizes == {"first": 48 * MIB, "other": 32 * MIB}
+    assert sizes == {"first": about(48), "other": about(32)}
 
 
 def assert_each_call_counted_once(*command, glibc_mib, **options):

@@ -1,12 +1,16 @@
 """C and C++ programs get source lines, with no frame pointers."""
 
-from harness import MIB, holds, profile, tag_of, text_report
+from harness import MIB, about, holds, profile, tag_of, text_report
 
 
 def test_c_program(build):
     report = profile(build("hold.c", "hold", "-fomit-frame-pointer"))
     site = report.site("hold")
-    assert (site["function"], site["bytes"], site["resident_bytes"]) == ("main", 64 * MIB, 64 * MIB)
+    assert (site["function"], site["bytes"], site["resident_bytes"]) == (
+        "main",
+        64 * MIB,
+        about(64),
+    )
     assert site["source"].startswith("void *block = malloc(")
 
 

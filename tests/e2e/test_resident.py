@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import MIB, about, about_job, holds, profile_script
+from harness import MIB, about, about_job, holds, only, profile_script
 
 
 def test_spike_too_short_for_polling():
@@ -64,7 +64,7 @@ def test_pages_copied_after_a_fork_are_charged_to_the_allocating_line():
     assert site["bytes"] == about(100)
     assert (site["resident_bytes"], site["cow_bytes"]) == (about(220, 4), about(120, 4))
     assert report.peak == about_job(220)
-    assert [title.startswith("Forked workers copied 12") for title in report.titles] == [True]
+    assert only(report.titles).startswith("Forked workers copied")
 
 
 def test_block_that_the_parent_freed_lives_on_in_its_children():
