@@ -26,13 +26,13 @@ function(sources_of variable)
 endfunction()
 
 # The agent is a guest in other programs: it links the C library alone, and binds at load time so
-# that no hook ever runs the loader.
+# that no hook ever runs the loader. It rewrites its own GOT.
 sources_of(agent_sources agent ring cpython)
 add_library(peakline-agent MODULE ${agent_sources})
 target_compile_options(peakline-agent PRIVATE -falign-functions=32 -fno-plt -fno-builtin-malloc -fno-builtin-calloc
                        -fasynchronous-unwind-tables -fno-delete-null-pointer-checks -U_FORTIFY_SOURCE)
 target_link_options(peakline-agent PRIVATE -static-libgcc
-                    LINKER:-z,now,-z,defs,-z,nodelete,-Bsymbolic-functions)
+                    LINKER:-z,now,-z,norelro,-z,defs,-z,nodelete,-Bsymbolic-functions)
 
 sources_of(core_sources base ring cpython model capture symbols record read analyze render)
 add_library(peakline-core STATIC ${core_sources})

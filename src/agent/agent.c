@@ -43,6 +43,7 @@ __attribute__((constructor)) static void start_preloaded(void) {
 
 PL_EXPORT int peakline_agent_attach(const char *session) {
     PL_VISIT(visit);
+    pl_next_resolve();
     if (!pl_channel_open(session) || !pl_channel_process()) return -1;
     pl_next_take_over();
     start_hooks();

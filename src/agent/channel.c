@@ -6,6 +6,7 @@
 #include "agent/agent.h"
 #include "agent/kernel.h"
 #include "agent/level.h"
+#include "agent/next.h"
 #include "agent/thread.h"
 #include "base/clock.h"
 #include "ring/session.h"
@@ -94,6 +95,7 @@ const char *pl_channel_session(void) { return state ? session_text : NULL; }
 
 static PL_NOINLINE void greet(void) {
     PL_VISIT(visit);
+    pl_next_resolve();
     if (!state) pl_agent_start();
     if (!state || atomic_exchange(&state->greeted, true)) return;
     state->pid = getpid();

@@ -1,10 +1,16 @@
 #include "agent/exports.h"
 
 #include <dlfcn.h>
-#include <string.h>
+#include <stddef.h>
+
 #include <sys/auxv.h>
 
 enum { HIDDEN_VERSION = 0x8000 };
+#ifdef __x86_64__
+enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, DATA_SLOT = R_X86_64_GLOB_DAT };
+#else
+enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, DATA_SLOT = R_AARCH64_GLOB_DAT };
+#endif
 
 uintptr_t pl_exports_value(const struct link_map *module, long tag) {
     for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++)
@@ -18,12 +24,18 @@ const void *pl_exports_table(const struct link_map *module, long tag) {
     return (void *)(address && address < module->l_addr ? address + module->l_addr : address);
 }
 
+// Not strcmp: this runs before the agent's own calls are known to reach the C library.
+static bool same_name(const char *a, const char *b) {
+    while (*a && *a == *b) a++, b++;
+    return *a == *b;
+}
+
 static const Elf64_Sym *defines(const struct link_map *module, uint32_t index, const char *name) {
     const Elf64_Sym *symbol = (const Elf64_Sym *)pl_exports_table(module, DT_SYMTAB) + index;
     const char *names = pl_exports_table(module, DT_STRTAB);
     const uint16_t *versions = pl_exports_table(module, DT_VERSYM);
     bool usable = symbol->st_shndx != SHN_UNDEF && !(versions && versions[index] & HIDDEN_VERSION);
-    return usable && !strcmp(names + symbol->st_name, name) ? symbol : NULL;
+    return usable && same_name(names + symbol->st_name, name) ? symbol : NULL;
 }
 
 static const Elf64_Sym *find_by_gnu_hash(const struct link_map *module, const uint32_t *table,
@@ -88,4 +100,22 @@ void *pl_exports_find_global(const char *name, enum pl_search search) {
 const struct link_map *pl_exports_module_at(const void *address) {
     struct dl_find_object found;
     return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
+}
+
+void pl_exports_each_slot(const struct link_map *module,
+                          void (*visit)(const char *name, void **slot, void *context),
+                          void *context) {
+    static const long tags[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+    const Elf64_Sym *symbols = pl_exports_table(module, DT_SYMTAB);
+    const char *names = pl_exports_table(module, DT_STRTAB);
+    for (size_t table = 0; table < 2; table++) {
+        const Elf64_Rela *relocations = pl_exports_table(module, tags[table][0]);
+        size_t count = pl_exports_value(module, tags[table][1]) / sizeof *relocations;
+        for (size_t i = 0; relocations && i < count; i++) {
+            size_t type = ELF64_R_TYPE(relocations[i].r_info);
+            if (type == JUMP_SLOT || type == DATA_SLOT)
+                visit(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name,
+                      (void **)(module->l_addr + relocations[i].r_offset), context);
+        }
+    }
 }

@@ -21,3 +21,8 @@ void *pl_exports_find_global(const char *name, enum pl_search search);
 const struct link_map *pl_exports_first_module(void);
 const struct link_map *pl_exports_module_at(const void *address); // NULL if there is none.
 bool pl_exports_is_agent(const struct link_map *module);
+
+// Visits each GOT slot that the loader fills with a symbol's address.
+void pl_exports_each_slot(const struct link_map *module,
+                          void (*visit)(const char *name, void **slot, void *context),
+                          void *context);

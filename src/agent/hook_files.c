@@ -1,4 +1,4 @@
-// The calls that can create a file in RAM, which holds memory whether or not anyone maps it.
+// The calls that create or move a file in RAM, which holds memory whether or not anyone maps it.
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
@@ -90,3 +90,55 @@ PL_EXPORT int mkostemp(char *pattern, int flags) { return mkostemps(pattern, 0, 
 PL_EXPORT int mkostemp64(char *pattern, int flags) { return mkostemps(pattern, 0, flags); }
 PL_EXPORT int mkstemp(char *pattern) { return mkostemps(pattern, 0, 0); }
 PL_EXPORT int mkstemp64(char *pattern) { return mkostemps(pattern, 0, 0); }
+
+struct move {
+    int old_folder, new_folder;
+    const char *old, *new;
+    unsigned flags;
+};
+
+static int make_move(const struct move *move) {
+    return PL_NEXT(renameat2)(move->old_folder, move->old, move->new_folder, move->new,
+                              move->flags);
+}
+
+// Checkpoints are written under one name and then moved, often with their whole folder.
+static PL_NOINLINE int rename_in_ram(int fd, const struct stat *status, const struct move *move) {
+    char paths[PATH_MAX / 2];
+    read_fd_path(fd, paths, sizeof paths / 2);
+    size_t old_length = strlen(paths);
+    if (make_move(move)) return -1;
+    read_fd_path(fd, paths + old_length, sizeof paths / 2);
+    struct pl_rename_record *record =
+        pl_channel_reserve(PL_RECORD_RENAME, sizeof *record + strlen(paths) + 1);
+    if (!record) return 0;
+    record->file = (struct pl_shared_identity){status->st_dev, status->st_ino};
+    record->is_folder = S_ISDIR(status->st_mode);
+    record->old_length = old_length;
+    stpcpy(record->paths, paths);
+    pl_ring_commit(record);
+    return 0;
+}
+
+PL_EXPORT int renameat2(int old_folder, const char *old, int new_folder, const char *new,
+                        unsigned flags) {
+    const struct move move = {old_folder, new_folder, old, new, flags};
+    int job_errno = errno;
+    int fd = pl_channel_process()
+                 ? (int)syscall(SYS_openat, old_folder, old, O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                 : -1;
+    struct stat status;
+    bool in_ram = fd >= 0 && pl_ram_file_status(fd, &status);
+    if (fd >= 0 && !in_ram) syscall(SYS_close, fd);
+    errno = job_errno;
+    if (!in_ram) return make_move(&move);
+    int result = rename_in_ram(fd, &status, &move);
+    syscall(SYS_close, fd);
+    return result;
+}
+PL_EXPORT int renameat(int old_folder, const char *old, int new_folder, const char *new) {
+    return renameat2(old_folder, old, new_folder, new, 0);
+}
+PL_EXPORT int rename(const char *old, const char *new) {
+    return renameat2(AT_FDCWD, old, AT_FDCWD, new, 0);
+}

@@ -4,8 +4,9 @@
 #include "agent/next.h"
 
 static PL_NOINLINE void *malloc_slow(size_t bytes) {
+    void *(*next)(size_t) = PL_NEXT(malloc);
     struct pl_choice choice = pl_block_choose(bytes);
-    return pl_block_offer(PL_NEXT(malloc)(bytes), bytes, choice, 0);
+    return pl_block_offer(next(bytes), bytes, choice, 0);
 }
 
 static void *checked_malloc(size_t bytes) {

@@ -83,6 +83,7 @@ PL_EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 
 static struct pl_release begin_release(enum pl_record_type type, const void *address,
                                        size_t bytes) {
+    pl_next_resolve();
     bool valid = (uintptr_t)address % (uintptr_t)getpagesize() == 0;
     if (!valid || pl_thread.nesting == PL_NESTED_IN_QUIET) return (struct pl_release){0};
     struct pl_release release = {.owes_level = pl_level_before_release(bytes)};

@@ -21,12 +21,12 @@
     X(valloc) X(pvalloc) X(mmap) X(munmap) X(mremap) X(madvise) X(shmat) X(shmdt)                  \
     X(shm_open) X(memfd_create) X(open) X(open64) X(openat) X(openat64) X(fopen) X(fopen64)        \
     X(mkostemps) X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)        \
-    X(wait4) X(waitid) X(_exit) X(dlclose) X(prlimit)
+    X(wait4) X(waitid) X(_exit) X(dlclose) X(prlimit) X(renameat2)
 // These are written in terms of the ones above.
 #define PL_DERIVED(X)                                                                              \
     X(mmap64) X(creat) X(creat64) X(mkstemp) X(mkstemp64) X(mkostemp) X(mkostemp64) X(mkstemps)    \
     X(execv) X(execvp) X(execl) X(execlp) X(execle) X(wait) X(waitpid) X(wait3) X(_Exit)     \
-    X(prlimit64) X(setrlimit) X(setrlimit64)
+    X(prlimit64) X(setrlimit) X(setrlimit64) X(rename) X(renameat)
 // clang-format on
 
 struct pl_next {
@@ -37,7 +37,8 @@ struct pl_next {
 
 extern struct pl_next pl_next __attribute__((visibility("hidden")));
 
-// Fills pl_next without allocating, so there is no bootstrap heap. Safe to repeat.
+// Fills pl_next without allocating, so there is no bootstrap heap. It must come before any call
+// into the C library, and is safe to repeat.
 void pl_next_resolve(void);
 
 // Hooks can run before any constructor.

@@ -6,12 +6,6 @@
 
 #include "agent/exports.h"
 
-#ifdef __x86_64__
-enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, DATA_SLOT = R_X86_64_GLOB_DAT };
-#else
-enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, DATA_SLOT = R_AARCH64_GLOB_DAT };
-#endif
-
 struct request {
     const struct pl_redirect *redirects;
     size_t count;
@@ -20,6 +14,7 @@ struct request {
 struct target {
     const struct dl_phdr_info *segments;
     const struct link_map *module;
+    const struct request *request;
 };
 
 static int protection_at(const struct dl_phdr_info *info, uintptr_t address) {
@@ -44,22 +39,12 @@ static void overwrite(struct target target, const void *field, const void *value
     mprotect(page, page_bytes, protection);
 }
 
-static void redirect_calls(struct target target, const struct request *request, long table_tag,
-                           long size_tag) {
-    const Elf64_Rela *relocations = pl_exports_table(target.module, table_tag);
-    const Elf64_Sym *symbols = pl_exports_table(target.module, DT_SYMTAB);
-    const char *names = pl_exports_table(target.module, DT_STRTAB);
-    size_t count = pl_exports_value(target.module, size_tag) / sizeof *relocations;
-    for (size_t i = 0; relocations && i < count; i++) {
-        const Elf64_Rela *relocation = &relocations[i];
-        size_t type = ELF64_R_TYPE(relocation->r_info);
-        if (type != JUMP_SLOT && type != DATA_SLOT) continue;
-        const char *name = names + symbols[ELF64_R_SYM(relocation->r_info)].st_name;
-        for (size_t j = 0; j < request->count; j++)
-            if (!strcmp(name, request->redirects[j].name))
-                overwrite(target, (void *)(target.module->l_addr + relocation->r_offset),
-                          &request->redirects[j].hook, sizeof(void *));
-    }
+static void redirect_call(const char *name, void **slot, void *context) {
+    const struct target *target = context;
+    const struct pl_redirect *redirects = target->request->redirects;
+    for (size_t i = 0; i < target->request->count; i++)
+        if (!strcmp(name, redirects[i].name))
+            overwrite(*target, slot, &redirects[i].hook, sizeof *slot);
 }
 
 static void redirect_definitions(struct target target, const struct request *request) {
@@ -75,11 +60,10 @@ static void redirect_definitions(struct target target, const struct request *req
 
 static int redirect_module(struct dl_phdr_info *info, size_t info_bytes, void *request) {
     (void)info_bytes;
-    struct target target = {info, pl_exports_module_at(info->dlpi_phdr)};
+    struct target target = {info, pl_exports_module_at(info->dlpi_phdr), request};
     if (!target.module || pl_exports_is_agent(target.module)) return 0;
     redirect_definitions(target, request);
-    redirect_calls(target, request, DT_JMPREL, DT_PLTRELSZ);
-    redirect_calls(target, request, DT_RELA, DT_RELASZ);
+    pl_exports_each_slot(target.module, redirect_call, &target);
     return 0;
 }
 

@@ -79,12 +79,16 @@ static void on_refused(const struct event *event) {
     refusal->bytes = pl_max(refusal->bytes, record->bytes);
     refusal->count++;
     refusal->time_ns = job->now_ns;
-    job->limits.address_limit_bytes =
-        pl_min(job->limits.address_limit_bytes, record->address_limit_bytes);
+    if (event->tracee->process == PL_ROOT_PROCESS)
+        job->limits.address_limit_bytes = record->address_limit_bytes;
 }
 
 static void on_shared_file(const struct event *event) {
     pl_shared_note_created(event->job, event->tracee, event->record, event->text);
+}
+
+static void on_rename(const struct event *event) {
+    pl_shared_note_renamed(event->job, event->record);
 }
 
 static void on_fork(const struct event *event) {
@@ -155,6 +159,7 @@ static const struct handler {
     [PL_RECORD_REMAP] = FIXED(pl_remap_record, on_remap),
     [PL_RECORD_DISCARD] = FIXED(pl_range_record, on_discard),
     [PL_RECORD_SHARED_FILE] = WITH_TEXT(pl_shared_file_record, on_shared_file),
+    [PL_RECORD_RENAME] = WITH_TEXT(pl_rename_record, on_rename),
     [PL_RECORD_LEVEL] = FIXED(pl_level_record, on_level),
     [PL_RECORD_FORK] = FIXED(pl_fork_record, on_fork),
     [PL_RECORD_EXEC] = WITH_TEXT(pl_exec_record, on_exec),

@@ -170,8 +170,9 @@ struct pl_launch_result pl_launch_run(const struct pl_launch *launch) {
         trouble = pl_error_system("nothing was recorded: starting the recorder");
 
     // Holding the job's pipes open would hide their end from whoever is at the other side.
-    int kept[] = {STDERR_FILENO, launch->capture_fd, recorder_fd, launcher.relay.witness_fd,
-                  launcher.agent_folder_fd};
+    int kept[] = {
+        STDERR_FILENO,           launch->capture_fd,      recorder_fd, launcher.relay.witness_fd,
+        launcher.relay.terminal, launcher.agent_folder_fd};
     pl_close_all_but(kept, PL_COUNT(kept));
     struct rusage usage = {0};
     int status = pl_relay_wait(&launcher.relay, launcher.recording.pid, &usage);

@@ -75,12 +75,14 @@ static uint64_t cgroup_limit(const struct pl_limits *limits) {
 }
 
 void pl_limits_apply(const struct pl_limits *limits, struct pl_model *model, uint32_t row) {
+    // RLIMIT_AS binds each process, so it is no limit on a job that has outgrown it with several.
+    bool binds_job = limits->address_limit_bytes >= model->devices[row].peak.bytes;
     const struct {
         const char *source;
         uint64_t bytes;
     } candidates[] = {{"RAM", limits->ram_bytes},
                       {"cgroup", cgroup_limit(limits)},
-                      {"RLIMIT_AS", limits->address_limit_bytes}},
+                      {"RLIMIT_AS", binds_job ? limits->address_limit_bytes : UINT64_MAX}},
       *lowest = candidates;
     for (size_t i = 1; i < PL_COUNT(candidates); i++)
         if (candidates[i].bytes < lowest->bytes) lowest = &candidates[i];

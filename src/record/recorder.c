@@ -150,7 +150,7 @@ static void catch_up(struct recorder *recorder, bool wait_for_inspection) {
 static void check_limits(struct recorder *recorder) {
     struct pl_job *job = &recorder->job;
     struct rlimit limit;
-    if (!prlimit(recorder->recording->pid, RLIMIT_AS, NULL, &limit) && !job->refusal_index.count)
+    if (!prlimit(recorder->recording->pid, RLIMIT_AS, NULL, &limit))
         job->limits.address_limit_bytes = limit.rlim_cur;
     pl_limits_apply(&job->limits, job->model, job->device);
     struct pl_level own;

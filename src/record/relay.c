@@ -1,8 +1,10 @@
 #include "record/relay.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +14,7 @@
 
 // Schedulers signal each process of a job in turn, so the witness's copy can come a little later.
 #define WITNESS_WAIT_NS (20 * PL_MS)
+#define TERMINAL_RECHECK_NS (100 * PL_MS)
 enum { ANSWER_WAIT_MS = 1000 };
 
 void pl_close_all_but(const int *kept, size_t count) {
@@ -24,7 +27,10 @@ void pl_close_all_but(const int *kept, size_t count) {
 }
 
 void pl_relay_init(struct pl_relay *relay) {
-    *relay = (struct pl_relay){.witness_fd = -1};
+    *relay = (struct pl_relay){.witness_fd = -1, .terminal = -1};
+    struct stat output;
+    if (getpgrp() == getpid() && (fstat(STDOUT_FILENO, &output) || !S_ISFIFO(output.st_mode)))
+        relay->terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &relay->job_mask);
@@ -69,15 +75,14 @@ void pl_relay_start(struct pl_relay *relay, char *const *own_arguments, char *co
     relay->witness_fd = fds[0];
 }
 
-static bool reached_job_too(const struct pl_relay *relay, int job, const siginfo_t *info) {
+static bool was_sent_to_group(const struct pl_relay *relay, const siginfo_t *info) {
     bool seen = false;
     struct pollfd answer = {relay->witness_fd, POLLIN, 0};
     while (recv(answer.fd, &seen, sizeof seen, MSG_DONTWAIT) > 0) seen = false; // A late one.
     if (send(answer.fd, info, sizeof *info, MSG_NOSIGNAL) < 0 ||
         poll(&answer, 1, ANSWER_WAIT_MS) <= 0 || read(answer.fd, &seen, sizeof seen) <= 0)
         seen = info->si_code == SI_KERNEL; // The terminal signals groups.
-    // A job that has left the group misses what is sent to it, unless it has taken the terminal.
-    return seen && (getpgid(job) == getpgrp() || info->si_code == SI_KERNEL);
+    return seen;
 }
 
 static void raise_unhandled(int number) {
@@ -88,30 +93,54 @@ static void raise_unhandled(int number) {
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-int pl_relay_wait(struct pl_relay *relay, int job, struct rusage *usage) {
+// Bare, the job would lead the group that we lead, and setpgid(0, 0) would change nothing. Here it
+// makes a new group, which has to get what ours gets. `timeout` does this.
+static bool leads_group_in_our_place(int job) {
+    return getpgrp() == getpid() && getpgid(job) == job;
+}
+
+// Not in a pipeline, whose other commands may need the terminal too.
+static void lend_terminal(const struct pl_relay *relay, int job) {
+    if (relay->terminal >= 0 && leads_group_in_our_place(job) &&
+        tcgetpgrp(relay->terminal) == getpgrp() && !tcsetpgrp(relay->terminal, job))
+        kill(-job, SIGCONT); // It may have tried to read already.
+}
+
+static void forward(const struct pl_relay *relay, int job, const siginfo_t *info) {
+    if (was_sent_to_group(relay, info)) {
+        if (leads_group_in_our_place(job)) kill(-job, info->si_signo);
+    } else if (info->si_code == SI_QUEUE) sigqueue(job, info->si_signo, info->si_value);
+    else if (info->si_code > 0 || info->si_pid != job) kill(job, info->si_signo); // Not its own.
+}
+
+static bool is_terminal_stop(int number) {
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+static int relay_until_end(const struct pl_relay *relay, int job, struct rusage *usage) {
     sigset_t all;
     sigfillset(&all);
-    int status, asked_to_stop = 0;
-    for (bool job_stopped = false;;) {
-        while (wait4(job, &status, WNOHANG | WUNTRACED | WCONTINUED, usage) == job) {
-            if (WIFEXITED(status) || WIFSIGNALED(status)) goto ended;
-            job_stopped = WIFSTOPPED(status);
+    const struct timespec recheck = {0, TERMINAL_RECHECK_NS};
+    for (int asked_to_stop = 0, stopped_by = 0;;) {
+        for (int status; wait4(job, &status, WNOHANG | WUNTRACED | WCONTINUED, usage) == job;) {
+            if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
+            stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
         }
         // A shell notices Ctrl-Z only when we stop as well. A stop aimed at the job alone is not
         // copied, since nobody would continue us.
-        if (job_stopped && asked_to_stop) raise_unhandled(asked_to_stop);
+        if (stopped_by == SIGTSTP && tcgetpgrp(relay->terminal) == job) asked_to_stop = SIGTSTP;
+        if (stopped_by && asked_to_stop) raise_unhandled(asked_to_stop);
         siginfo_t info;
-        int number = sigwaitinfo(&all, &info);
-        if (number < 0 || (number == SIGCHLD && info.si_code > 0)) continue;
-        if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) asked_to_stop = number;
-        if (number == SIGCONT) asked_to_stop = 0;
-        // What the job sends to its parent is not for the job.
-        if (reached_job_too(relay, job, &info) || (info.si_code <= 0 && info.si_pid == job))
-            continue;
-        if (info.si_code == SI_QUEUE) sigqueue(job, number, info.si_value);
-        else kill(job, number);
+        int number = sigtimedwait(&all, &info, relay->terminal >= 0 ? &recheck : NULL);
+        if (number == SIGCONT) asked_to_stop = stopped_by = 0;
+        else if (is_terminal_stop(number)) asked_to_stop = number;
+        if (number > 0 && !(number == SIGCHLD && info.si_code > 0)) forward(relay, job, &info);
+        if (!asked_to_stop) lend_terminal(relay, job);
     }
-ended:
+}
+
+int pl_relay_wait(struct pl_relay *relay, int job, struct rusage *usage) {
+    int status = relay_until_end(relay, job, usage);
     if (relay->witness > 0 && !kill(relay->witness, SIGKILL)) waitpid(relay->witness, NULL, 0);
     return status;
 }

@@ -41,6 +41,10 @@ static void apply_survey(const struct pl_job *job, struct pl_tracee *tracee,
     uint64_t at_most_bytes = pl_min(
         newer_bytes, pl_excess(pl_levels_private_bytes(job, tracee), subject->private_bytes));
     survey.foreign_bytes = pl_excess(survey.foreign_bytes, at_most_bytes);
+    // What is now known to be static data or stack was loose before.
+    tracee->loose_bytes = pl_excess(tracee->loose_bytes + tracee->survey.static_bytes +
+                                        tracee->survey.stack_bytes + tracee->survey.agent_bytes,
+                                    survey.static_bytes + survey.stack_bytes + survey.agent_bytes);
     tracee->survey = survey;
     tracee->surveyed = true;
     tracee->shared_bytes = subject->shared_bytes;

@@ -1,18 +1,16 @@
 #include "record/shared_files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "record/job.h"
 #include "record/procfs.h"
 
 #define CHANGING_NS PL_SECOND
 #define REMEMBERED_NS (2 * PL_SECOND) // A lost file may be on its way through a socket.
-enum { QUIET_CHECKS_PER_POLL = 16, MOST_CHECKS_PER_POLL = 256 };
+enum { QUIET_CHECKS_PER_POLL = 16, CHECKS_WHILE_NEW = 2, RECENT_CHECKS_PER_POLL = 128 };
 
 enum reach {
     SPARE,
@@ -27,7 +25,7 @@ struct pl_shared_file {
     enum reach reach;
     char *path;
     int pid, fd;
-    uint32_t account, stack, views;
+    uint32_t account, stack, views, unchanged_checks;
     uint64_t bytes, resident_bytes, counted_bytes;
     struct pl_tally charged;
     uint64_t *touched; // One bit a page.
@@ -118,28 +116,8 @@ static bool measure_at(struct pl_shared_file *file, const char *path) {
 
 static char *descriptor_path(int pid, int fd) { return pl_format("/proc/%d/fd/%d", pid, fd); }
 
-// A file is often written under one name and then renamed within its folder.
-static char *find_renamed(const struct pl_shared_file *file) {
-    PL_AUTO_FREE char *folder =
-        pl_format("%.*s", (int)(pl_path_name(file->path) - file->path), file->path);
-    DIR *entries = opendir(folder);
-    if (!entries) return NULL;
-    const struct dirent *entry;
-    for (int seen = 0;
-         (entry = seen < 10000 ? readdir(entries) : NULL) && entry->d_ino != file->identity.inode;
-         seen++) {
-    }
-    char *path = entry ? pl_format("%s%s", folder, entry->d_name) : NULL;
-    closedir(entries);
-    return path;
-}
-
 static bool measure(struct pl_shared_file *file) {
-    for (int attempt = 0; file->path; attempt++) {
-        if (measure_at(file, file->path)) return true;
-        PL_AUTO_FREE char *old = file->path;
-        file->path = attempt ? NULL : find_renamed(file);
-    }
+    if (file->path && measure_at(file, file->path)) return true;
     PL_AUTO_FREE char *path = file->fd < 0 ? NULL : descriptor_path(file->pid, file->fd);
     if (path && measure_at(file, path)) return true;
     file->fd = -1;
@@ -163,8 +141,28 @@ void pl_shared_note_created(struct pl_job *job, const struct pl_tracee *creator,
     if (!file->path && *path) file->path = pl_format("%s", path);
     file->pid = creator->pid;
     file->fd = (int)record->fd;
+    file->unchanged_checks = 0;
     file->reach = REACHABLE;
     file->changed_ns = job->now_ns;
+}
+
+static void move(struct pl_job *job, struct pl_shared_file *file, const char *new_start,
+                 const char *rest) {
+    PL_AUTO_FREE char *old = file->path;
+    file->path = pl_format("%s%s", new_start, rest);
+    check(job, file);
+}
+
+void pl_shared_note_renamed(struct pl_job *job, const struct pl_rename_record *record) {
+    size_t length = record->old_length;
+    if (length > strlen(record->paths)) return;
+    uint32_t slot = pl_map_get(&job->shared.index, key_of(record->file));
+    if (slot != PL_ABSENT) move(job, &job->shared.files[slot], record->paths + length, "");
+    if (!record->is_folder) return;
+    PL_EACH (file, job->shared.files) {
+        if (file->path && !strncmp(file->path, record->paths, length) && file->path[length] == '/')
+            move(job, file, record->paths + length, file->path + length);
+    }
 }
 
 uint32_t pl_shared_find_mapped(struct pl_job *job, const struct pl_tracee *tracee,
@@ -249,19 +247,24 @@ static void search_if_worthwhile(struct pl_job *job, uint64_t lost_bytes) {
     pl_budget_spend(&job->shared.search_budget, job->now_ns, pl_thread_cpu_ns() - start_ns);
 }
 
+// Only checks that find nothing new count against the quotas. So the cost follows the job's own
+// work, and a folder of many files is seen to go as soon as one of them is.
 void pl_shared_poll(struct pl_job *job) {
     struct pl_shared_files *shared = &job->shared;
-    size_t count = arrlenu(shared->files), first = shared->next_to_check, checks = 0,
-           quiet_checks = 0;
+    size_t count = arrlenu(shared->files), first = shared->next_to_check;
+    size_t recent_quota = RECENT_CHECKS_PER_POLL, quiet_quota = QUIET_CHECKS_PER_POLL;
     uint64_t lost_bytes = 0;
-    for (size_t i = 0; i < count && checks < MOST_CHECKS_PER_POLL; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct pl_shared_file *file = &shared->files[(first + i) % count];
-        int64_t quiet_ns = job->now_ns - file->changed_ns;
+        int64_t changed_ns = file->changed_ns, quiet_ns = job->now_ns - changed_ns;
         if (file->reach == GONE && quiet_ns > REMEMBERED_NS) forget(shared, file);
-        bool takes_turn = file->reach == REACHABLE && quiet_ns > CHANGING_NS;
-        if (file->reach == REACHABLE && (!takes_turn || quiet_checks++ < QUIET_CHECKS_PER_POLL)) {
+        size_t *quota = quiet_ns < CHANGING_NS && recent_quota ? &recent_quota : &quiet_quota;
+        bool is_new = file->unchanged_checks < CHECKS_WHILE_NEW;
+        if (file->reach == REACHABLE && (is_new || *quota)) {
             check(job, file);
-            if (++checks == MOST_CHECKS_PER_POLL || takes_turn)
+            bool unchanged = file->changed_ns == changed_ns && file->reach == REACHABLE;
+            file->unchanged_checks = unchanged ? file->unchanged_checks + 1 : 0;
+            if (unchanged && !is_new && !--*quota && quota == &quiet_quota)
                 shared->next_to_check = (first + i + 1) % count;
         }
         // One that was lost while still empty may have been filled since.

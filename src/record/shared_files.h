@@ -24,6 +24,7 @@ void pl_shared_deinit(struct pl_shared_files *shared);
 
 void pl_shared_note_created(struct pl_job *job, const struct pl_tracee *creator,
                             const struct pl_shared_file_record *record, const char *path);
+void pl_shared_note_renamed(struct pl_job *job, const struct pl_rename_record *record);
 // The file behind a new mapping; PL_ABSENT if it is not the job's.
 uint32_t pl_shared_find_mapped(struct pl_job *job, const struct pl_tracee *tracee,
                                const struct pl_map_record *record, uint32_t stack);

@@ -18,6 +18,7 @@ enum pl_record_type {
     PL_RECORD_REMAP,          // pl_remap_record
     PL_RECORD_DISCARD,        // pl_range_record: pages were given back, the mapping stays
     PL_RECORD_SHARED_FILE,    // pl_shared_file_record
+    PL_RECORD_RENAME,         // pl_rename_record: a file or folder in RAM
     PL_RECORD_LEVEL,          // pl_level_record
     PL_RECORD_FORK,           // pl_fork_record, in the parent
     PL_RECORD_EXEC,           // pl_exec_record
@@ -125,6 +126,13 @@ struct pl_shared_file_record {
     uint64_t stack;
     int64_t fd;
     char path[];
+};
+
+struct pl_rename_record {
+    struct pl_record header;
+    struct pl_shared_identity file;
+    uint64_t is_folder, old_length;
+    char paths[]; // The old one, then the new one, with nothing between.
 };
 
 // From /proc/PID/statm.
