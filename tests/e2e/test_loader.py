@@ -8,14 +8,17 @@ from harness import (
     AGENT,
     MIB,
     PYTHON,
+    Report,
     about,
     about_job,
     assert_same_as_bare,
+    execute,
     holds,
     not_sanitized,
     only,
     profile,
     profile_script,
+    recorded,
     tagged,
 )
 
@@ -88,6 +91,20 @@ def test_allocator_preloaded_into_peakline(build, name):
 def test_allocator_linked_into_the_program(build, name):
     program = build("allocators.cpp", "allocators", f"-l:{find_library(name)}")
     assert_each_call_counted_once(program, glibc_mib=0)
+
+
+@pytest.mark.parametrize(
+    "flags", ["-fsanitize=address", "-fsanitize=address -static-libasan", "-fsanitize=thread"]
+)
+def test_sanitized_job_runs_and_its_bug_is_still_found(build, flags):
+    program = build("sanitized.c", "sanitized", *flags.split())
+    result = assert_same_as_bare(program)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "0\n", "")
+    assert Report().peak >= 32 * MIB
+
+    options = dict.fromkeys(["ASAN_OPTIONS", "TSAN_OPTIONS"], "log_path=found:exitcode=23")
+    assert execute(*recorded(program, "faulty"), env=options).returncode == 23
+    assert "heap-use-after-free" in only(Path().glob("found.*")).read_text()
 
 
 @pytest.mark.parametrize("flags", [[], ["-DOWN_POOL"]], ids=["posix_memalign", "own_pool"])
