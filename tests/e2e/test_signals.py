@@ -68,6 +68,38 @@ def test_unhandled_sigterm_ends_the_job_and_keeps_the_capture(send):
     assert report.damage == []
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["peakline", "group"])
+def test_signal_reaches_a_job_in_its_own_group_once(send):
+    job = script("    import os; os.setpgid(0, 0)" + COUNTER)
+    with Process(recorded(PYTHON, job, int(signal.SIGRTMIN))) as process:
+        assert process.read_line() == "ready"
+        await_report(lambda report: report["processes"])
+        send(process.pid, signal.SIGRTMIN)
+        result = process.finish()
+    assert (result.returncode, result.stdout) == (0, "1\n")
+
+
+def test_job_under_timeout_gets_its_input_and_one_ctrl_c():
+    # timeout makes a process group. It also repeats a SIGINT to its child, bare or not.
+    job = script("""
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        print("hello", input("name? "))
+        senders = [signal.sigwaitinfo([signal.SIGINT]).si_pid]
+        while again := signal.sigtimedwait([signal.SIGINT], 0.3):
+            senders.append(again.si_pid)
+        print("senders:", [pid or "terminal" for pid in senders if pid != os.getppid()])
+    """)
+    with Terminal(*recorded("timeout", TIMEOUT_S, PYTHON, job)) as terminal:
+        terminal.expect("name? ")
+        terminal.type("Ada\n")
+        terminal.expect("hello Ada\r\n")
+        terminal.type("\x03")
+        shown = terminal.finish().replace("^C", "")
+    assert shown == "name? Ada\nhello Ada\nsenders: ['terminal']\n"
+    assert terminal.process.returncode == 0
+
+
 def test_ctrl_z_stops_the_job_and_fg_continues_it():
     job = script("""
         import os
