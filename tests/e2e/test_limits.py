@@ -182,3 +182,17 @@ def test_address_space_limit_that_the_job_sets():
         more = b"x" * (400 << 20)  # @refused
     """)
     assert_refused_at_512_mib(profile(PYTHON, job, status=1))
+
+
+def test_childs_address_space_limit_is_not_the_jobs(cgroup):
+    job = script("""
+        import os, resource
+        if not os.fork():
+            resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
+            more = b"x" * (600 << 20)  # @refused
+        os.wait()
+    """)
+    report = profile(PYTHON, job, options=cgroup.options)
+    assert limit_of(report) == (GIB, "cgroup")
+    refusal = only(report["refused"])
+    assert (tag_of(refusal), refusal["bytes"]) == ("refused", about(600))

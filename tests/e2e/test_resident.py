@@ -67,6 +67,20 @@ def test_pages_copied_after_a_fork_are_charged_to_the_allocating_line():
     assert only(report.titles).startswith("Forked workers copied")
 
 
+@pytest.mark.parametrize("ending", ["os._exit(0)", "os.execlp('true', 'true')"])
+def test_pages_copied_just_before_a_child_ends(ending):
+    report = profile_script(f"""
+        import ctypes, os
+        table = ctypes.create_string_buffer(100 << 20)  # @table
+        ctypes.memset(table, 1, 100 << 20)
+        if not os.fork():
+            ctypes.memset(table, 2, 60 << 20)
+            {ending}
+        os.wait()
+    """)
+    assert report.peak == about_job(160)
+
+
 def test_block_that_the_parent_freed_lives_on_in_its_children():
     source = """
         import os, sys
@@ -134,6 +148,37 @@ def test_deleted_tmpfs_file_stops_counting(shm_path):
     """
     report = profile_script(source, until=holds("later", 60))
     assert report.peak == about_job(60)
+
+
+@pytest.mark.parametrize(("old", "new"), [("partial", "done"), ("partial/weights", "weights")])
+def test_tmpfs_file_still_counts_after_a_rename(shm_path, old, new):
+    source = f"""
+        import os, sys
+        os.chdir({str(shm_path.parent)!r})
+        os.mkdir("partial")
+        with open("partial/weights", "wb") as file:  # @file
+            for _ in range(40):
+                file.write(b"x" * (1 << 20))
+        os.rename({old!r}, {new!r})
+        block = b"x" * (60 << 20)  # @later
+        sys.stdin.read()
+    """
+    report = profile_script(source, until=holds("later", 60))
+    assert (report.resident("file"), report.resident("later")) == (about(40), about(60))
+    assert report.peak == about_job(100)
+
+
+def test_hundreds_of_tmpfs_files_all_count(shm_path):
+    source = f"""
+        import sys
+        for number in range(640):
+            with open({str(shm_path)!r} + str(number), "wb") as file:  # @files
+                file.write(b"x" * (64 << 10))
+        sys.stdin.read()
+    """
+    report = profile_script(source, until=lambda report: report.resident("files") >= 40 * MIB)
+    assert report.resident("files") == about(40, within=0.05)  # Less than one file.
+    assert report.peak == about_job(40)
 
 
 def test_tmpfs_file_from_before_the_job_is_not_its_own(shm_path):
