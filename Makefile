@@ -38,9 +38,11 @@ sanitize:
 lint: $(VENV)/installed
 	@tools/install-packages clang-format clang-tidy python3-dev
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
-	clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-format
+	@clang-format --dry-run --Werror $(C_FILES)
 	find src tests/unit -name '*.c' | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p $(BUILD)
-	find tests/e2e bench -name '*.c' -o -name '*.cpp' | xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- -D_GNU_SOURCE
+	clang-tidy --quiet $$(find tests/e2e bench -name '*.c') -- -D_GNU_SOURCE
+	clang-tidy --quiet $$(find tests/e2e bench -name '*.cpp') -- -std=c++17 -fsized-deallocation
 	clang-tidy --quiet tools/print_layout.c -- $$(/usr/bin/python3-config --includes | sed 's/-I/-isystem /g')
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check

@@ -6,7 +6,7 @@
 #include "fill.h"
 
 constexpr size_t TOO_MUCH = size_t(1) << 60;
-static void *volatile result;
+static void *volatile result, *volatile kept;
 
 int main() {
     result = malloc(TOO_MUCH + 1); // @malloc
@@ -16,7 +16,7 @@ int main() {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     result = mmap(nullptr, TOO_MUCH, PROT_READ | PROT_WRITE, flags, -1, 0); // @mmap
     if (result != MAP_FAILED || errno != ENOMEM) return 3;
-    void *volatile kept = malloc(32 * MIB); // @kept
+    kept = malloc(32 * MIB); // @kept
     fill(kept, 32 * MIB);
     result = realloc(kept, TOO_MUCH + 3); // @realloc
     if (result || errno != ENOMEM) return 4;
