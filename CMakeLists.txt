@@ -34,13 +34,17 @@ target_compile_options(peakline-agent PRIVATE -falign-functions=32 -fno-plt -fno
 target_link_options(peakline-agent PRIVATE -static-libgcc
                     LINKER:-z,now,-z,norelro,-z,defs,-z,nodelete,-Bsymbolic-functions)
 
-sources_of(core_sources base ring cpython model capture symbols record read analyze render)
+sources_of(core_sources base json ring cpython model capture symbols record read read/trace
+           analyze render)
 add_library(peakline-core STATIC ${core_sources})
-foreach(name IN ITEMS dw elf iberty utf8proc xxhash zstd)
+foreach(name IN ITEMS dw elf iberty isal utf8proc xxhash zstd)
   find_library(${name}_library ${name} REQUIRED)
   target_link_libraries(peakline-core PUBLIC ${${name}_library})
 endforeach()
-target_link_libraries(peakline-core PUBLIC m)
+find_package(Threads REQUIRED)
+target_link_libraries(peakline-core PUBLIC m Threads::Threads)
+# Sums of absurd figures in a damaged file may wrap, but must not be undefined.
+target_compile_options(peakline-core PRIVATE -fwrapv)
 
 if(PEAKLINE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -4,8 +4,8 @@ PYTHON ?= python3
 VENV := .venv
 JOBS := $(shell nproc)
 
-BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libdw-dev libelf-dev libiberty-dev libstb-dev \
-	libutf8proc-dev libxxhash-dev libzstd-dev
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libdw-dev libelf-dev libiberty-dev libisal-dev \
+	libstb-dev libutf8proc-dev libxxhash-dev libzstd-dev
 TEST_PACKAGES := g++ python3 python3-venv libcmocka-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev
 C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 

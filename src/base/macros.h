@@ -13,6 +13,9 @@
 #define PL_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define PL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+// A signed figure that is not known. It is below every other, so it never wins a maximum.
+#define PL_NONE INT64_MIN
+
 #define PL_KIB ((uint64_t)1 << 10)
 #define PL_MIB ((uint64_t)1 << 20)
 #define PL_GIB ((uint64_t)1 << 30)

@@ -26,7 +26,7 @@ bool pl_capture_sniff(const uint8_t *bytes, size_t length) {
 }
 
 static void note_damage(struct reading *reading, size_t offset, const char *what) {
-    arrput(reading->input->damage, ((struct pl_damage){offset, what}));
+    arrput(reading->input->damage, ((struct pl_damage){offset, what, 1}));
 }
 
 enum chunk_state { INTACT, CUT, BROKEN };

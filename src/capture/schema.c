@@ -89,6 +89,17 @@ static const struct pl_field refusals[] = {REFERENCE(account, PL_ACCOUNTS),
 static const struct pl_field notices[] = {TEXT(text)};
 #undef ROW
 
+#define ROW struct pl_rise
+static const struct pl_field rises[] = {REFERENCE(device, PL_DEVICES),
+                                        REFERENCE(stack, PL_STACKS),
+                                        FIELD(time_ns),
+                                        FIELD(growth_bytes),
+                                        FIELD(bytes),
+                                        TEXT(checkpoint),
+                                        TEXT(other_name),
+                                        FIELD(other_bytes)};
+#undef ROW
+
 #define ROWS(member) offsetof(struct pl_model, member), sizeof(*((struct pl_model *)0)->member)
 #define TABLE(member, series_offset)                                                               \
     { ROWS(member), member, PL_COUNT(member), series_offset }
@@ -105,6 +116,7 @@ const struct pl_schema pl_schemas[PL_TABLE_COUNT] = {
     [PL_HOLDINGS] = TABLE(holdings, 0),
     [PL_REFUSALS] = TABLE(refusals, 0),
     [PL_NOTICES] = TABLE(notices, 0),
+    [PL_RISES] = TABLE(rises, 0),
 };
 
 char *pl_schema_reach(const struct pl_schema *schema, struct pl_model *model, size_t index) {

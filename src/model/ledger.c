@@ -1,6 +1,8 @@
 #include "model/ledger.h"
 
-enum { DEVICE_POINTS = 3000, ACCOUNT_POINTS = 600 };
+#include "model/rises.h"
+
+enum { ACCOUNT_POINTS = 600 };
 
 uint32_t pl_ledger_add_device(struct pl_model *model, const char *name) {
     struct pl_device device = {.name = pl_model_text(model, name)};
@@ -10,6 +12,13 @@ uint32_t pl_ledger_add_device(struct pl_model *model, const char *name) {
 uint32_t pl_ledger_add_account(struct pl_model *model, uint32_t process, uint32_t device) {
     struct pl_account account = {.process = process, .device = device, .changed = model->clock};
     return PL_MODEL_ADD(model, PL_ACCOUNTS, accounts, account);
+}
+
+uint32_t pl_ledger_add_still(struct pl_model *model, uint32_t device, int64_t bytes) {
+    uint32_t row = pl_ledger_add_account(model, 0, device);
+    model->accounts[row].is_still = true;
+    model->accounts[row].footprint[PL_NOW].private_bytes = (uint64_t)bytes;
+    return row;
 }
 
 uint32_t pl_ledger_holding(struct pl_model *model, uint32_t account_row, uint32_t stack) {
@@ -86,6 +95,7 @@ void pl_ledger_change(struct pl_model *model, uint32_t row, const struct pl_tall
     pl_tally_add(&holding->tally[PL_NOW], &change);
     pl_tally_add(&account->sum, &change);
     model->devices[account->device].requested_bytes += change.bytes;
+    pl_rises_credit(model, holding, &change);
 }
 
 void pl_ledger_count_allocation(struct pl_model *model, uint32_t row, uint64_t bytes,
@@ -143,7 +153,8 @@ void pl_ledger_observe_account(struct pl_model *model, uint32_t row, int64_t tim
 bool pl_ledger_observe_device(struct pl_model *model, uint32_t row, int64_t time_ns) {
     struct pl_device *device = PL_MODEL_EDIT(model, PL_DEVICES, devices, row);
     struct pl_point level = {time_ns, device->held_bytes};
-    pl_series_add(&device->timeline, level, DEVICE_POINTS);
+    pl_series_add(&device->timeline, level, PL_DEVICE_POINTS);
+    pl_rises_observe(model, row, level);
     return observe_peak(model, &device->peak, level, device->requested_bytes);
 }
 

@@ -6,6 +6,7 @@
 
 uint32_t pl_ledger_add_device(struct pl_model *model, const char *name);
 uint32_t pl_ledger_add_account(struct pl_model *model, uint32_t process, uint32_t device);
+uint32_t pl_ledger_add_still(struct pl_model *model, uint32_t device, int64_t bytes);
 uint32_t pl_ledger_holding(struct pl_model *model, uint32_t account, uint32_t stack);
 
 // Replaces `before` by `after` within the holding's tally.

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 struct pl_model *pl_model_create(void) {
@@ -8,11 +9,20 @@ struct pl_model *pl_model_create(void) {
     PL_EXTEND(model->frames, 1);
     PL_EXTEND(model->stacks, 1);
     PL_EXTEND(model->processes, 1);
+    model->import.rank = PL_NONE;
+    return model;
+}
+
+struct pl_model *pl_model_create_imported(void) {
+    struct pl_model *model = pl_model_create();
+    model->import.is_imported = true;
+    PL_EXTEND(model->runs, 1);
     return model;
 }
 
 void pl_model_destroy(struct pl_model *model) {
     if (!model) return;
+    pl_model_destroy(model->earlier);
     PL_EACH (text, model->texts) free(*text);
     PL_EACH (device, model->devices) arrfree(device->timeline.points);
     PL_EACH (input, model->inputs) arrfree(input->damage);
@@ -25,14 +35,20 @@ void pl_model_destroy(struct pl_model *model) {
         arrfree(model->changes[table].rows);
         arrfree(model->changes[table].listed);
     }
-    void *arrays[] = {model->texts,         model->frames,    model->stacks,  model->sources,
-                      model->runs,          model->processes, model->devices, model->accounts,
-                      model->holdings,      model->refusals,  model->notices, model->inputs,
-                      model->spare_holdings};
+    void *arrays[] = {
+        model->texts,          model->frames,     model->stacks,  model->sources,
+        model->runs,           model->processes,  model->devices, model->accounts,
+        model->holdings,       model->refusals,   model->notices, model->inputs,
+        model->spare_holdings, model->rises,      model->marks,   model->steps,
+        model->work,           model->gpus,       model->lines,   model->functions,
+        model->leaks,          model->old_blocks, model->plan,    model->patterns.common};
+    for (size_t kind = 0; kind < PL_SUBTOTAL_KIND_COUNT; kind++) arrfree(model->subtotals[kind]);
     for (size_t i = 0; i < PL_COUNT(arrays); i++) pl_array_drop(&arrays[i]);
     pl_map_deinit(&model->text_index);
     pl_map_deinit(&model->frame_index);
     pl_map_deinit(&model->stack_index);
+    pl_map_deinit(&model->device_index);
+    pl_map_deinit(&model->work_index);
     free(model);
 }
 
@@ -58,17 +74,24 @@ void pl_model_clear_changes(struct pl_model *model) {
     }
 }
 
-uint32_t pl_model_text(struct pl_model *model, const char *text) {
-    if (!text || !*text) return 0;
-    size_t length = strlen(text);
-    uint64_t key = XXH3_64bits(text, length);
+uint64_t pl_text_hash(const char *bytes, size_t length) { return XXH3_64bits(bytes, length); }
+
+uint32_t pl_model_hashed_text(struct pl_model *model, const char *bytes, size_t length,
+                              uint64_t hash) {
+    if (!length) return 0;
     uint32_t row;
-    for (; (row = pl_map_get(&model->text_index, key)) != PL_ABSENT; key++)
-        if (!strcmp(model->texts[row], text)) return row;
-    char *copy = memcpy(pl_realloc(NULL, length + 1), text, length + 1);
+    for (; (row = pl_map_get(&model->text_index, hash)) != PL_ABSENT; hash++)
+        if (!strncmp(model->texts[row], bytes, length) && !model->texts[row][length]) return row;
+    char *copy = memcpy(pl_realloc(NULL, length + 1), bytes, length);
+    copy[length] = 0;
     row = PL_MODEL_ADD(model, PL_TEXTS, texts, copy);
-    pl_map_put(&model->text_index, key, row);
+    pl_map_put(&model->text_index, hash, row);
     return row;
+}
+
+uint32_t pl_model_text(struct pl_model *model, const char *text) {
+    size_t length = text ? strlen(text) : 0;
+    return length ? pl_model_hashed_text(model, text, length, pl_text_hash(text, length)) : 0;
 }
 
 uint32_t pl_model_frame(struct pl_model *model, struct pl_frame frame) {
@@ -87,6 +110,43 @@ uint32_t pl_model_stack(struct pl_model *model, uint32_t caller, uint32_t frame)
     row = PL_MODEL_ADD(model, PL_STACKS, stacks, (struct pl_stack){caller, frame});
     pl_map_put(&model->stack_index, pl_pair(caller, frame), row);
     return row;
+}
+
+uint32_t pl_model_label(struct pl_model *model, uint32_t caller, uint32_t name) {
+    struct pl_frame frame = {.function = name, .flags = PL_FRAME_LABEL};
+    return pl_model_stack(model, caller, pl_model_frame(model, frame));
+}
+
+uint32_t pl_model_work(struct pl_model *model, uint32_t name, enum pl_work_kind kind) {
+    uint32_t row = pl_map_get(&model->work_index, pl_pair(kind, name));
+    if (row != PL_ABSENT) return row;
+    pl_map_put(&model->work_index, pl_pair(kind, name), row = (uint32_t)arrlen(model->work));
+    arrput(model->work, ((struct pl_work){name, kind}));
+    return row;
+}
+
+struct pl_gpu *pl_model_gpu(struct pl_model *model, const char *name) {
+    uint32_t text = pl_model_text(model, name);
+    PL_EACH (gpu, model->gpus) {
+        if (gpu->name == text) return gpu;
+    }
+    arrput(model->gpus, (struct pl_gpu){text});
+    return &arrlast(model->gpus);
+}
+
+bool pl_device_is_gpu(const struct pl_model *model, uint32_t device) {
+    return strchr(pl_text(model, model->devices[device].name), ':');
+}
+
+void pl_damage_note(struct pl_damage **list, struct pl_damage damage) {
+    damage.count = pl_max(damage.count, 1);
+    PL_EACH (earlier, *list) {
+        if (strcmp(earlier->what, damage.what) != 0) continue;
+        earlier->offset = pl_min(earlier->offset, damage.offset);
+        earlier->count += damage.count;
+        return;
+    }
+    arrput(*list, damage);
 }
 
 void pl_model_notice(struct pl_model *model, const char *text) {

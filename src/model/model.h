@@ -7,12 +7,14 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "model/activity.h"
 #include "model/series.h"
 
 enum pl_frame_flag {
     PL_FRAME_PYTHON = 1,
-    PL_FRAME_USER = 2, // The user's own code: not the system's, the standard library or a package.
-    PL_FRAME_GAP = 4,  // Stands for frames left out of a very deep stack.
+    PL_FRAME_USER = 2,  // The user's own code: not the system's, the standard library or a package.
+    PL_FRAME_GAP = 4,   // Stands for frames left out of a very deep stack.
+    PL_FRAME_LABEL = 8, // No code, only a name: an operator, a tensor or a category.
 };
 
 struct pl_frame {
@@ -79,6 +81,31 @@ struct pl_high_water {
     uint64_t marked_bytes, marked_requested_bytes;
 };
 
+// What one holding gained during a climb.
+struct pl_gain {
+    uint32_t climb, stack;
+    int64_t bytes, resident_bytes;
+};
+
+// The rise that a device is in while it is recorded.
+struct pl_climb {
+    uint32_t number;
+    struct pl_point foot, top;
+    struct pl_gain most_requested, most_resident;
+};
+
+// What only other tools' files say about a device. A figure that they leave out is PL_NONE.
+struct pl_imported_device {
+    bool measured, has_holders;
+    uint32_t account;     // It stays as it was at the peak.
+    uint32_t end, chosen; // Stills of the end and of the moment asked about; 0 if there is none.
+    uint32_t peak_frame;  // The line that was running at the peak.
+    int64_t reserved_peak_bytes, end_reserved_bytes, largest_free_bytes;
+    int64_t utilization_sum, utilization_count; // Of percentages read while it held memory.
+};
+
+enum { PL_DEVICE_POINTS = 3000 };
+
 struct pl_device {
     uint32_t name;
     uint32_t limit_source;
@@ -87,6 +114,8 @@ struct pl_device {
     uint64_t held_bytes, requested_bytes;
     struct pl_high_water peak;
     struct pl_series timeline;
+    struct pl_climb climb;
+    struct pl_imported_device imported;
 };
 
 // One process's memory on one device.
@@ -97,6 +126,7 @@ struct pl_account {
     struct pl_high_water peak;
     struct pl_series timeline;
     uint32_t folded;     // Its holdings were given up to bound the model.
+    bool is_still;       // A picture of the device at one moment, and no part of its total.
     struct pl_tally sum; // Of its holdings now. This and the index are not stored.
     struct pl_map holding_by_stack;
     uint32_t *holdings;
@@ -108,6 +138,7 @@ struct pl_holding {
     uint64_t changed;
     uint64_t allocated_bytes, allocated_count;
     struct pl_tally tally[PL_MOMENT_COUNT];
+    struct pl_gain gain;
 };
 
 struct pl_refusal {
@@ -115,6 +146,36 @@ struct pl_refusal {
     uint64_t bytes; // The largest request.
     uint64_t count;
     int64_t time_ns; // The latest.
+    // The rest is known only for imported files.
+    uint32_t holders;                   // A still of that moment, for a device's last refusal.
+    bool recovered;                     // The job went on allocating.
+    int64_t reserved_bytes, free_bytes; // By the framework; on the device. Either may be PL_NONE.
+};
+
+struct pl_rise {
+    uint32_t device, stack;
+    uint32_t checkpoint; // Its name.
+    uint32_t other_name; // Of the GPU if this is the host, and the reverse; none if its level is
+                         // unknown.
+    int64_t time_ns;
+    uint64_t growth_bytes, bytes, other_bytes;
+};
+
+enum pl_side { PL_HOST, PL_GPU, PL_SIDE_COUNT }; // Of several GPUs, the one with the highest peak.
+
+struct pl_mark_level {
+    uint32_t device;             // PL_ABSENT if there is none.
+    int64_t before_bytes, bytes; // At the sample before the mark's, and at its own.
+    int64_t peak_bytes;          // Until the next mark.
+};
+
+// Where a stage of the job starts. One without a name only ends the stage before it.
+struct pl_mark {
+    uint32_t name;
+    uint32_t step;  // The step whose edge this is; PL_ABSENT for a checkpoint.
+    bool continues; // The sample before it had the same name, so it is the same stage.
+    int64_t time_ns;
+    struct pl_mark_level levels[PL_SIDE_COUNT];
 };
 
 struct pl_notice {
@@ -129,8 +190,16 @@ struct pl_run {
 };
 
 struct pl_damage {
-    uint64_t offset;
+    uint64_t offset;  // Of the first, in the uncompressed bytes.
     const char *what; // Static text.
+    uint64_t count;
+};
+
+// The samples in one file of an RSS log, before they are merged with the other files'.
+struct pl_chunk {
+    int64_t samples;
+    int64_t start_ns, end_ns; // On the log's own clock.
+    int64_t start_bytes, end_bytes, peak_bytes;
 };
 
 struct pl_input {
@@ -138,6 +207,19 @@ struct pl_input {
     const char *format;
     uint64_t events;
     struct pl_damage *damage;
+    struct pl_chunk chunk;
+};
+
+// Counts damage of one kind together.
+void pl_damage_note(struct pl_damage **list, struct pl_damage damage);
+
+// What is known of a run that another tool recorded.
+struct pl_import {
+    bool is_imported, is_rss_log;
+    bool is_untimed;  // Its times only put things in order.
+    bool has_dump;    // It describes the end in its own right, not just as the last sample.
+    int64_t rank;     // PL_NONE if it has none.
+    int64_t epoch_ns; // The start, on the file's own clock.
 };
 
 // These numbers are stored in captures.
@@ -153,6 +235,7 @@ enum pl_table {
     PL_HOLDINGS,
     PL_REFUSALS,
     PL_NOTICES,
+    PL_RISES,
     PL_TABLE_COUNT
 };
 
@@ -174,11 +257,28 @@ struct pl_model {
     struct pl_holding *holdings;
     struct pl_refusal *refusals;
     struct pl_notice *notices;
-    struct pl_input *inputs; // Where the model came from; not stored.
+    struct pl_rise *rises;
+
+    // A capture does not store the rest.
+    uint32_t name;            // Of the run, among others.
+    struct pl_model *earlier; // A capture as it was at the moment asked about, or NULL.
+    struct pl_input *inputs;
+    struct pl_import import;
+    struct pl_mark *marks;
+    struct pl_step *steps;
+    struct pl_work *work;
+    struct pl_gpu *gpus;
+    struct pl_line *lines, *functions;
+    struct pl_leak *leaks;
+    struct pl_old_block *old_blocks;
+    struct pl_plan_row *plan;
+    struct pl_subtotal *subtotals[PL_SUBTOTAL_KIND_COUNT];
+    struct pl_patterns patterns;
+    uint64_t largest_dropped_rise;
 
     uint64_t clock; // Orders the changes to the ledger against its marks.
     struct pl_changes changes[PL_TABLE_COUNT];
-    struct pl_map text_index, frame_index, stack_index;
+    struct pl_map text_index, frame_index, stack_index, device_index, work_index;
     uint32_t *spare_holdings;
 };
 
@@ -201,8 +301,20 @@ void pl_model_clear_changes(struct pl_model *model);
 
 // Each of these returns the existing row if there is one.
 uint32_t pl_model_text(struct pl_model *model, const char *text);
+// For bytes without a NUL, whose pl_text_hash may have been worked out on another thread.
+uint32_t pl_model_hashed_text(struct pl_model *model, const char *bytes, size_t length,
+                              uint64_t hash);
+uint64_t pl_text_hash(const char *bytes, size_t length);
 uint32_t pl_model_frame(struct pl_model *model, struct pl_frame frame);
 uint32_t pl_model_stack(struct pl_model *model, uint32_t caller, uint32_t frame);
+
+uint32_t pl_model_label(struct pl_model *model, uint32_t caller, uint32_t name); // A stack.
+uint32_t pl_model_work(struct pl_model *model, uint32_t name, enum pl_work_kind kind);
+struct pl_gpu *pl_model_gpu(struct pl_model *model, const char *name);
+
+// A model of one run, for a reader of another tool's file to fill.
+struct pl_model *pl_model_create_imported(void);
+bool pl_device_is_gpu(const struct pl_model *model, uint32_t device);
 
 // Says, once, what is missing from the profile and why.
 void pl_model_notice(struct pl_model *model, const char *text);

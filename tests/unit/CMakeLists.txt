@@ -1,8 +1,7 @@
-find_package(Threads REQUIRED)
 find_library(cmocka_library cmocka REQUIRED)
 
 add_library(unit-support STATIC saved_job.c)
-target_link_libraries(unit-support PUBLIC peakline-core ${cmocka_library} Threads::Threads)
+target_link_libraries(unit-support PUBLIC peakline-core ${cmocka_library})
 
 # The parts of the agent that hook nothing, and so can run inside a test.
 set(agent_parts environment.c sampler.c tracked.c)

@@ -1,0 +1,119 @@
+// Where a run's time went, and the other figures that an imported file gives ready-made.
+// A figure that the input does not give is PL_NONE.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/macros.h"
+
+enum pl_phase { PL_NO_PHASE, PL_PREFILL, PL_DECODE, PL_MIXED, PL_TRAIN, PL_PHASE_COUNT };
+
+struct pl_step {
+    uint32_t name, phase;
+    int64_t number, start_ns, duration_ns, size;
+    int64_t gpu_ns; // Of the kernels that it launched, whenever they ran.
+    int64_t peak_bytes;
+};
+
+enum pl_work_kind {
+    PL_OPERATOR,
+    PL_ANNOTATION,
+    PL_RUNTIME_CALL,
+    PL_NODE, // Of an ONNX graph.
+    PL_PYTHON_CALL,
+    PL_KERNEL,
+    PL_WORK_KIND_COUNT
+};
+
+// All the spans of one name and kind.
+struct pl_work {
+    uint32_t name, kind;
+    uint32_t type; // A node's operator.
+    int64_t count;
+    int64_t total_ns; // A call within a call of the same name is not counted twice.
+    int64_t self_ns;
+};
+
+enum pl_gpu_time {
+    PL_GPU_WINDOW, // From the first step or GPU work to the end of the last.
+    PL_GPU_BUSY,
+    PL_GPU_KERNEL, // A sum. The others count each moment once, however many streams are at work.
+    PL_GPU_COMPUTE,
+    PL_GPU_COMMUNICATION,
+    PL_GPU_COPY,
+    PL_GPU_HIDDEN_COMMUNICATION, // During compute.
+    PL_GPU_HIDDEN_COPY,
+    PL_GPU_TIME_COUNT
+};
+
+struct pl_gpu {
+    uint32_t name;
+    int64_t time_ns[PL_GPU_TIME_COUNT];
+};
+
+enum pl_line_figure {
+    PL_LINE_PYTHON_NS,
+    PL_LINE_NATIVE_NS,
+    PL_LINE_SYSTEM_NS,
+    PL_LINE_ALLOCATED_BYTES,
+    PL_LINE_ALLOCATIONS,
+    PL_LINE_PEAK_BYTES,
+    PL_LINE_AVERAGE_BYTES,
+    PL_LINE_COPIED_BYTES,
+    PL_LINE_GPU_PERCENT,
+    PL_LINE_GPU_PEAK_BYTES,
+    PL_LINE_FIGURE_COUNT
+};
+
+// The profile of a line, or of a whole function.
+struct pl_line {
+    uint32_t frame;
+    uint32_t source; // Its text, if the model does not have the file's.
+    int64_t figures[PL_LINE_FIGURE_COUNT];
+};
+
+static inline struct pl_line pl_line_unknown(uint32_t frame) {
+    struct pl_line line = {.frame = frame};
+    for (size_t i = 0; i < PL_LINE_FIGURE_COUNT; i++) line.figures[i] = PL_NONE;
+    return line;
+}
+
+struct pl_leak {
+    uint32_t frame;
+    uint32_t judge; // The tool whose verdict this is.
+    int64_t bytes_per_s, likelihood_ppm;
+};
+
+// A live block that is merely old, as weights are.
+struct pl_old_block {
+    uint32_t tag, device;
+    int64_t bytes, age_ns;
+};
+
+// The layout of one memory map of ONNX Runtime at one execution step.
+struct pl_plan_row {
+    uint32_t device;
+    int64_t training_step, execution_step;
+    int64_t total_bytes, used_bytes, free_bytes;
+};
+
+enum pl_subtotal_kind { PL_BY_TAG, PL_BY_DEVICE, PL_BY_CHILD, PL_SUBTOTAL_KIND_COUNT };
+
+// Bytes live at the end with one tag or on one device; or the peak of a child process.
+struct pl_subtotal {
+    uint32_t name;
+    int64_t bytes;
+};
+
+enum { PL_SIZE_BUCKETS = 7 }; // Up to 1, 10 and 100 KiB; 1, 10 and 100 MiB; and above.
+
+struct pl_size_count {
+    int64_t bytes, count;
+};
+
+struct pl_patterns {
+    bool known;
+    int64_t buckets[PL_SIZE_BUCKETS];
+    struct pl_size_count *common;
+    int64_t mean_bytes, median_bytes, allocations, frees;
+};

@@ -1,0 +1,81 @@
+#include "model/rises.h"
+
+#include "base/clock.h"
+
+enum { MOST_RECORDED = 1000 };
+
+int64_t pl_threshold(const struct pl_model *model, uint32_t device, int64_t chosen,
+                     uint64_t usual) {
+    if (chosen != PL_NONE) return chosen;
+    return (int64_t)(model->import.is_rss_log
+                         ? usual
+                         : pl_min(model->devices[device].peak.bytes / 10, usual));
+}
+
+static void place(struct pl_model *model, size_t row, struct pl_rise rise) {
+    *PL_MODEL_EDIT(model, PL_RISES, rises, (uint32_t)row) = rise;
+}
+
+// The table is a heap with the smallest rise first.
+void pl_rises_add(struct pl_model *model, struct pl_rise rise, size_t most) {
+    size_t count = arrlenu(model->rises), row = 0;
+    if (count < most) {
+        row = PL_MODEL_ADD(model, PL_RISES, rises, rise);
+        for (; row && model->rises[(row - 1) / 2].growth_bytes > rise.growth_bytes;
+             row = (row - 1) / 2)
+            place(model, row, model->rises[(row - 1) / 2]);
+    } else {
+        const struct pl_rise *heap = model->rises;
+        model->largest_dropped_rise =
+            pl_max(model->largest_dropped_rise, pl_min(rise.growth_bytes, heap->growth_bytes));
+        if (rise.growth_bytes <= heap->growth_bytes) return;
+        for (size_t child; (child = 2 * row + 1) < count; row = child) {
+            child += child + 1 < count && heap[child + 1].growth_bytes < heap[child].growth_bytes;
+            if (heap[child].growth_bytes >= rise.growth_bytes) break;
+            place(model, row, heap[child]);
+        }
+    }
+    place(model, row, rise);
+}
+
+void pl_rises_credit(struct pl_model *model, struct pl_holding *holding,
+                     const struct pl_tally *change) {
+    struct pl_climb *climb = &model->devices[model->accounts[holding->account].device].climb;
+    if (holding->gain.climb != climb->number) holding->gain = (struct pl_gain){climb->number};
+    holding->gain.stack = holding->stack;
+    holding->gain.bytes += (int64_t)change->bytes;
+    holding->gain.resident_bytes +=
+        (int64_t)(change->exact_resident + change->sampled_resident + change->shared_resident);
+    // Gains that were given back still count: a spike often ends before the reading that shows it.
+    if (holding->gain.bytes > climb->most_requested.bytes) climb->most_requested = holding->gain;
+    if (holding->gain.resident_bytes > climb->most_resident.resident_bytes)
+        climb->most_resident = holding->gain;
+}
+
+// A request is a weaker sign than measured pages: a vast one may never have been touched.
+static uint32_t stack_behind(const struct pl_climb *climb, int64_t growth) {
+    if (climb->most_resident.resident_bytes >= growth / 2) return climb->most_resident.stack;
+    int64_t requested = climb->most_requested.bytes;
+    return requested >= growth / 2 && requested <= growth * 2 ? climb->most_requested.stack : 0;
+}
+
+void pl_rises_observe(struct pl_model *model, uint32_t device, struct pl_point level) {
+    struct pl_climb *climb = &model->devices[device].climb;
+    bool falls = level.bytes < climb->top.bytes;
+    if (level.bytes > climb->top.bytes) climb->top = level;
+    // Readings come in bursts, and pages are measured late; so a short pause ends nothing.
+    if (!falls && level.time_ns - climb->top.time_ns < 100 * PL_MS &&
+        level.time_ns - climb->foot.time_ns < PL_SECOND)
+        return;
+    uint64_t growth = climb->top.bytes - climb->foot.bytes;
+    // The program that is being loaded is no spike.
+    if (growth >= PL_MIB && climb->number)
+        pl_rises_add(model,
+                     (struct pl_rise){.device = device,
+                                      .stack = stack_behind(climb, (int64_t)growth),
+                                      .time_ns = climb->top.time_ns,
+                                      .growth_bytes = growth,
+                                      .bytes = climb->top.bytes},
+                     MOST_RECORDED);
+    *climb = (struct pl_climb){.number = climb->number + 1, .foot = level, .top = level};
+}
