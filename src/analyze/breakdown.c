@@ -72,6 +72,7 @@ struct pl_site pl_sites_sum(const struct pl_site *sites, size_t count) {
     struct pl_site sum = {0};
     for (size_t i = 0; i < count; i++) {
         sum.bytes += sites[i].bytes;
+        sum.count += sites[i].count;
         sum.resident_bytes += sites[i].resident_bytes;
     }
     return sum;

@@ -36,6 +36,6 @@ void pl_breakdown_deinit(struct pl_breakdown *breakdown);
 
 // Adds shares up by line. Largest first.
 struct pl_site *pl_sites_total(const struct pl_books *books, const struct pl_share *shares);
-// Only the requested and resident bytes are filled in.
+// Only the requested and resident bytes and the count are filled in.
 struct pl_site pl_sites_sum(const struct pl_site *sites, size_t count);
 void pl_sites_free(struct pl_site *sites);

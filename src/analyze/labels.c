@@ -25,7 +25,7 @@ char *pl_label_place(const struct pl_model *model, uint32_t row) {
     const struct pl_frame *frame = &model->frames[row];
     const char *function = pl_text(model, frame->function),
                *module = pl_path_name(pl_text(model, frame->module));
-    if (frame->file)
+    if (frame->file && (frame->line || !*function))
         return pl_format("%s:%" PRIu32, short_path(model, pl_text(model, frame->file)),
                          frame->line);
     if (!frame->module) return pl_format("%s", *function ? function : "[no stack]");

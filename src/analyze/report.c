@@ -2,56 +2,12 @@
 
 #include <inttypes.h>
 
+#include "analyze/devices.h"
 #include "analyze/findings.h"
 #include "analyze/sites.h"
 
-// The accounts on a device, of one process or, with 0, of all.
-static uint32_t *accounts_of(const struct pl_model *model, uint32_t device, uint32_t process) {
-    uint32_t *accounts = NULL;
-    for (uint32_t row = 0; row < arrlenu(model->accounts); row++)
-        if (model->accounts[row].device == device &&
-            (!process || model->accounts[row].process == process))
-            arrput(accounts, row);
-    return accounts;
-}
-
-static struct pl_view make_view(const struct pl_report *report, const struct pl_books *books,
-                                const uint32_t *accounts, enum pl_moment moment,
-                                struct pl_point point) {
-    struct pl_view view = {point.time_ns, pl_breakdown_make(books, accounts, moment, point.bytes),
-                           NULL};
-    if (report->question.by_stack)
-        view.calls = pl_call_tree_make(report->model, view.breakdown.shares);
-    return view;
-}
-
-static void add_device(struct pl_report *report, const struct pl_books *books, uint32_t row,
-                       uint32_t process) {
-    const struct pl_model *model = report->model, *earlier = report->question.earlier;
-    const struct pl_device *device = &model->devices[row];
-    PL_AUTO_ARRAY uint32_t *accounts = accounts_of(model, row, process);
-    const struct pl_account *own = process && accounts ? &model->accounts[*accounts] : NULL;
-    const struct pl_high_water *peak = own ? &own->peak : &device->peak;
-    if (!accounts || !peak->bytes) return;
-    const struct pl_footprint *footprint =
-        own ? pl_ledger_footprint(model, *accounts, PL_AT_OWN_PEAK) : NULL;
-    struct pl_device_report result = {
-        .name = pl_text(model, device->name),
-        .limit_source = pl_text(model, device->limit_source),
-        .limit_bytes = device->limit_bytes,
-        .file_backed_bytes = own ? footprint->file_backed_bytes : device->file_backed_bytes,
-        .profiler_bytes = own ? footprint->profiler_bytes : device->profiler_bytes,
-        .timeline = own ? own->timeline.points : device->timeline.points,
-        .peak = make_view(report, books, accounts, own ? PL_AT_OWN_PEAK : PL_AT_JOB_PEAK,
-                          (struct pl_point){peak->time_ns, peak->bytes})};
-    if (earlier) {
-        PL_CLEANUP(pl_books_close) struct pl_books then = pl_books_open(earlier, books->sites);
-        PL_AUTO_ARRAY uint32_t *accounts_then = accounts_of(earlier, row, process);
-        struct pl_point point = {arrlen(earlier->runs) ? earlier->runs[0].duration_ns : 0, 0};
-        result.chosen = make_view(report, &then, accounts_then, PL_NOW, point);
-    }
-    arrput(report->devices, result);
-}
+const char *const pl_severity_names[] = {
+    [PL_MODERATE] = "moderate", [PL_HIGH] = "high", [PL_CRITICAL] = "critical"};
 
 static int by_peak(const void *left, const void *right) {
     const struct pl_process_report *a = left, *b = right;
@@ -103,7 +59,8 @@ static void add_refusals(struct pl_report *report, const struct pl_books *books,
         }
         struct pl_refusal_report *result = &report->refusals[position];
         if (refusal->bytes >= result->site.bytes) result->site.stack = refusal->stack;
-        if (refusal->time_ns > result->time_ns) result->time_ns = refusal->time_ns;
+        if (!result->latest || refusal->time_ns >= result->latest->time_ns)
+            result->latest = refusal;
         result->site.bytes = pl_max(result->site.bytes, refusal->bytes);
         result->site.count += refusal->count;
         size_t known = 0;
@@ -111,6 +68,8 @@ static void add_refusals(struct pl_report *report, const struct pl_books *books,
         if (known == arrlenu(result->site.pids)) arrput(result->site.pids, pid);
     }
     PL_SORT(report->refusals, by_request);
+    PL_EACH (result, report->refusals)
+        result->held = pl_view_of_still(report, books, result->latest->holders, PL_NONE);
 }
 
 static void add_lines(struct pl_report *report, const struct pl_books *books, uint32_t only) {
@@ -125,7 +84,16 @@ static void add_lines(struct pl_report *report, const struct pl_books *books, ui
             if (share.bytes) arrput(shares, share);
         }
     }
-    report->lines = pl_sites_total(books, shares);
+    struct pl_site *sites = pl_sites_total(books, shares);
+    PL_EACH (site, sites) {
+        struct pl_line line = pl_line_unknown(site->frame);
+        line.figures[PL_LINE_ALLOCATED_BYTES] = (int64_t)pl_min(site->bytes, INT64_MAX);
+        line.figures[PL_LINE_ALLOCATIONS] = (int64_t)pl_min(site->count, INT64_MAX);
+        arrput(report->lines, line);
+    }
+    pl_sites_free(sites);
+    PL_APPEND(report->lines, model->lines, arrlenu(model->lines));
+    pl_lines_rank(report->lines);
 }
 
 static void add_notices(struct pl_report *report) {
@@ -136,6 +104,10 @@ static void add_notices(struct pl_report *report) {
         arrput(report->notices, pl_format("%" PRIu64 " records were dropped because the recorder "
                                           "fell behind, so figures by line may be off",
                                           report->run.dropped_records));
+    if (report->diagnosis.misses_spikes)
+        arrput(report->notices,
+               pl_format("there are too many spikes to list; these are the %td largest",
+                         arrlen(report->diagnosis.spikes)));
     PL_AUTO_MAP struct pl_map counts = {0};
     PL_EACH (result, report->processes) {
         uint32_t reason = result->process->unfollowed_because;
@@ -183,31 +155,38 @@ struct pl_error *pl_report_make(const struct pl_model *model, struct pl_question
     if (arrlen(model->runs)) report->run = model->runs[0];
     PL_AUTO_ARRAY uint32_t *sites = pl_sites_find(model);
     PL_CLEANUP(pl_books_close) struct pl_books books = pl_books_open(model, sites);
-    for (uint32_t device = 0; device < arrlenu(model->devices); device++)
-        add_device(report, &books, device, only);
+    report->rankings = pl_rankings_make(model);
+    report->steps = pl_step_summary_make(model);
+    pl_devices_add(report, &books, only);
+    report->has_history = model->import.is_imported ? model->import.has_history : !only;
+    if (report->has_history)
+        report->diagnosis =
+            pl_diagnosis_make(model, sites, question.spike_bytes, question.jump_bytes);
     add_processes(report, &books, only);
     add_refusals(report, &books, only);
     add_lines(report, &books, only);
     add_notices(report);
-    report->findings = pl_findings_make(report);
+    pl_findings_make(report);
     return NULL;
-}
-
-static void view_deinit(struct pl_view *view) {
-    pl_breakdown_deinit(&view->breakdown);
-    arrfree(view->calls);
 }
 
 void pl_report_deinit(struct pl_report *report) {
     PL_EACH (device, report->devices) {
-        view_deinit(&device->peak);
-        view_deinit(&device->chosen);
+        pl_view_deinit(&device->peak);
+        pl_view_deinit(&device->chosen);
+        pl_view_deinit(&device->end);
     }
     PL_EACH (process, report->processes) pl_breakdown_deinit(&process->at_end);
-    PL_EACH (refusal, report->refusals) arrfree(refusal->site.pids);
+    PL_EACH (refusal, report->refusals) {
+        arrfree(refusal->site.pids);
+        pl_view_deinit(&refusal->held);
+    }
     PL_EACH (notice, report->notices) free(*notice);
     pl_findings_free(report->findings);
-    pl_sites_free(report->lines);
+    pl_diagnosis_deinit(&report->diagnosis);
+    pl_rankings_deinit(&report->rankings);
+    arrfree(report->steps.phases);
+    arrfree(report->lines);
     arrfree(report->devices);
     arrfree(report->processes);
     arrfree(report->refusals);

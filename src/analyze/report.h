@@ -1,29 +1,50 @@
-// Everything that the renderers show, worked out once.
+// Everything that the renderers show about one run, worked out once.
 #pragma once
 
 #include "analyze/breakdown.h"
 #include "analyze/call_tree.h"
+#include "analyze/diagnosis.h"
+#include "analyze/rankings.h"
+#include "analyze/steps.h"
 #include "base/error.h"
 
-struct pl_question {
-    uint32_t pid;                   // Only this process, at its own peak; 0 for the whole job.
-    const struct pl_model *earlier; // A state of the same model to explain too, or NULL.
-    bool by_stack;
+struct pl_given_limit {
+    char device[32]; // Empty if the user named none.
+    uint64_t bytes;
 };
+
+struct pl_question {
+    uint32_t pid; // Only this process, at its own peak; 0 for the whole job.
+    bool by_stack;
+    int64_t at_ns, spike_bytes, jump_bytes; // PL_NONE unless the user chose one.
+    struct pl_given_limit *limits;          // An stb_ds array.
+};
+#define PL_USUAL_QUESTION                                                                          \
+    ((struct pl_question){.at_ns = PL_NONE, .spike_bytes = PL_NONE, .jump_bytes = PL_NONE})
 
 struct pl_view {
-    int64_t time_ns;
+    bool is_known;
+    int64_t time_ns; // May be PL_NONE.
     struct pl_breakdown breakdown;
-    struct pl_call *calls; // Only if asked for.
+    struct pl_call *calls;     // Only if asked for.
+    struct pl_site *operators; // Only for traces.
 };
 
+enum pl_severity { PL_MODERATE, PL_HIGH, PL_CRITICAL };
+extern const char *const pl_severity_names[];
+
 struct pl_device_report {
+    uint32_t row;
     const char *name;
     const char *limit_source;
     uint64_t limit_bytes, file_backed_bytes, profiler_bytes;
+    enum pl_severity severity;
     const struct pl_point *timeline;
-    struct pl_view peak;
-    struct pl_view chosen; // If the question has an earlier state.
+    bool has_holders; // If not, its views have only a total.
+    struct pl_view peak, chosen, end;
+    const struct pl_imported_device *imported;
+    int64_t utilization_percent;        // The mean, or PL_NONE.
+    const struct pl_plan_row *peak_row; // May be NULL.
 };
 
 struct pl_process_report {
@@ -36,15 +57,13 @@ struct pl_process_report {
 struct pl_refusal_report {
     struct pl_site site; // With the largest request, and how many there were.
     const char *device;
-    int64_t time_ns;
+    const struct pl_refusal *latest;
+    struct pl_view held; // At the latest.
 };
-
-enum pl_severity { PL_MODERATE, PL_HIGH, PL_CRITICAL };
 
 struct pl_finding {
     enum pl_severity severity;
-    char *title, *evidence;
-    const char *advice;
+    char *title, *evidence, *advice;
 };
 
 // Lists are stb_ds arrays, largest first. They point into the model, which must outlive them.
@@ -56,7 +75,12 @@ struct pl_report {
     struct pl_device_report *devices;
     struct pl_process_report *processes;
     struct pl_refusal_report *refusals;
-    struct pl_site *lines; // With all that each allocated over the run as its bytes.
+    struct pl_line *lines;
+    bool has_history; // It can say what its spikes were.
+    struct pl_diagnosis diagnosis;
+    struct pl_step_summary steps;
+    struct pl_rankings rankings;
+    enum pl_severity severity;
     struct pl_finding *findings;
     char **notices;
 };

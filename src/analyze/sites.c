@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum rank { NOTHING, ADDRESS, FUNCTION, USERS_FUNCTION, LINE, USERS_LINE };
+enum rank { NOTHING, ADDRESS, FUNCTION, LABEL, USERS_FUNCTION, LINE, USERS_LINE };
 
 struct candidate {
     uint32_t frame;
@@ -12,6 +12,10 @@ struct candidate {
 
 static enum rank rank_of(const struct pl_frame *frame) {
     bool is_users = frame->flags & PL_FRAME_USER;
+    if (frame->flags & PL_FRAME_LABEL) return LABEL;
+    // Other tools' native frames have no module, and their innermost are always the allocator's.
+    if (!frame->module && !(frame->flags & PL_FRAME_PYTHON) && !is_users)
+        return frame->function && !(frame->flags & PL_FRAME_GAP) ? FUNCTION : NOTHING;
     if (frame->file && frame->line) return is_users ? USERS_LINE : LINE;
     if (!frame->module) return NOTHING;
     if (is_users) return USERS_FUNCTION;

@@ -43,6 +43,20 @@ bool pl_file_same(const char *path, const char *other) {
     return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+bool pl_file_is_regular(const char *path) {
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+struct pl_error *pl_folder_make(const char *path) {
+    PL_AUTO_FREE char *part = pl_format("%s/", path);
+    for (char *slash = part; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = 0;
+        if (mkdir(part, 0777) && errno != EEXIST) return pl_error_system(part);
+    }
+    return NULL;
+}
+
 static int open_draft(struct pl_output *output, const struct stat *existing) {
     mode_t mask = umask(0);
     umask(mask);

@@ -15,6 +15,10 @@ char *pl_file_read(const char *path, size_t most_bytes, size_t *length);
 bool pl_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
 bool pl_file_same(const char *path, const char *other);
 
+bool pl_file_is_regular(const char *path);
+// With any parents that are missing.
+struct pl_error *pl_folder_make(const char *path);
+
 // A result file that appears whole or not at all; standard output if the path is NULL or "-".
 struct pl_output {
     FILE *stream;

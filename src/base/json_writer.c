@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 #include "base/text.h"
+#include "base/units.h"
 
 // Deeper values stay on one line: one table row a line is easy to read and to grep.
 enum { DEEPEST_LINE_BREAK = 4 };
@@ -31,7 +33,7 @@ static void begin_value(struct pl_json *json, const char *key, bool container) {
     if (json->needs_comma) putc_unlocked(',', json->out);
     json->needs_comma = true;
     if (json->depth == 1 || (container && json->depth && json->depth <= DEEPEST_LINE_BREAK))
-        fprintf(json->out, "\n%*s", json->depth, "");
+        fwrite_unlocked("\n    ", 1, 1 + (size_t)json->depth, json->out);
     if (!key) return;
     write_string(json->out, key);
     putc_unlocked(':', json->out);
@@ -73,9 +75,28 @@ void pl_json_bool(struct pl_json *json, const char *key, bool value) {
     fputs_unlocked(value ? "true" : "false", json->out);
 }
 
-void pl_json_seconds(struct pl_json *json, const char *key, int64_t time_ns) {
+void pl_json_real(struct pl_json *json, const char *key, double value) {
     begin_value(json, key, false);
-    fprintf(json->out, "%.6f", pl_seconds(time_ns));
+    fprintf(json->out, "%.10g", value);
+}
+
+void pl_json_figure(struct pl_json *json, const char *key, int64_t figure) {
+    if (figure >= 0) pl_json_count(json, key, (uint64_t)figure);
+    else if (figure != PL_NONE) {
+        begin_value(json, key, false);
+        fprintf(json->out, "%" PRId64, figure);
+    }
+}
+
+void pl_json_millionths(struct pl_json *json, const char *key, int64_t millionths) {
+    if (millionths == PL_NONE) return;
+    begin_value(json, key, false);
+    fputs_unlocked(pl_millionths_text(millionths).text, json->out);
+}
+
+void pl_json_seconds(struct pl_json *json, const char *key, int64_t time_ns) {
+    if (time_ns != PL_NONE)
+        pl_json_millionths(json, key, time_ns / PL_US + time_ns % PL_US / (PL_US / 2));
 }
 
 void pl_json_known_string(struct pl_json *json, const char *key, const char *text) {

@@ -18,7 +18,15 @@ void pl_json_end_array(struct pl_json *json);
 void pl_json_string(struct pl_json *json, const char *key, const char *text); // Always valid UTF-8.
 void pl_json_count(struct pl_json *json, const char *key, uint64_t count);
 void pl_json_bool(struct pl_json *json, const char *key, bool value);
+void pl_json_real(struct pl_json *json, const char *key, double value);
+
+// These write nothing for PL_NONE.
+void pl_json_figure(struct pl_json *json, const char *key, int64_t figure);
+void pl_json_millionths(struct pl_json *json, const char *key, int64_t millionths);
 void pl_json_seconds(struct pl_json *json, const char *key, int64_t time_ns);
+static inline void pl_json_ms(struct pl_json *json, const char *key, int64_t time_ns) {
+    pl_json_millionths(json, key, time_ns);
+}
 
 // These write nothing for an empty text or a zero, which mean "not known".
 void pl_json_known_string(struct pl_json *json, const char *key, const char *text);

@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include "base/decimal.h"
 #include "base/memory.h"
 
 enum { REPLACEMENT = 0xfffd, CONTROL_PICTURES = 0x2400, ELLIPSIS = 0x2026 };
@@ -61,6 +62,12 @@ bool pl_text_starts(const char *text, const char *prefix) {
 bool pl_text_ends(const char *text, const char *suffix) {
     size_t length = strlen(text), suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+int64_t pl_text_number_after(const char *text, const char *word) {
+    while ((text = strstr(text, word)))
+        if (pl_is_digit(*(text += strlen(word)))) return strtoll(text, NULL, 10);
+    return PL_NONE;
 }
 
 const char *pl_path_name(const char *path) {

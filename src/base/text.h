@@ -20,4 +20,6 @@ size_t pl_text_columns(const char *text);
 
 bool pl_text_starts(const char *text, const char *prefix);
 bool pl_text_ends(const char *text, const char *suffix);
+// The digits after the first `word` that has any; PL_NONE if there are none.
+int64_t pl_text_number_after(const char *text, const char *word);
 const char *pl_path_name(const char *path);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/macros.h"
+#include "base/decimal.h"
 
 static int decimals_for_three_digits(double value) {
     if (value < 9.995) return 2;
@@ -32,12 +32,44 @@ struct pl_quantity pl_duration_text(int64_t time_ns) {
     struct pl_quantity duration;
     char *text = duration.text;
     size_t room = sizeof duration.text;
-    if (exact < 0.9995) snprintf(text, room, "%.0f ms", exact * 1000);
+    if (time_ns > 0 && exact < 0.0009995) snprintf(text, room, "%.0f µs", exact * 1e6);
+    else if (exact < 0.9995) snprintf(text, room, "%.0f ms", exact * 1000);
     else if (exact < 59.95) snprintf(text, room, "%.*f s", decimals_for_three_digits(exact), exact);
     else if (seconds < 3600)
         snprintf(text, room, "%dm %02ds", (int)seconds / 60, (int)seconds % 60);
     else snprintf(text, room, "%" PRId64 "h %02dm", minutes / 60, (int)(minutes % 60));
     return duration;
+}
+
+struct pl_quantity pl_millionths_text(int64_t millionths) {
+    char digits[24], *first = digits + sizeof digits;
+    uint64_t rest = millionths < 0 ? -(uint64_t)millionths : (uint64_t)millionths;
+    for (int place = 0; rest || place <= 6; place++, rest /= 10) {
+        if (place == 6) *--first = '.';
+        *--first = (char)('0' + rest % 10);
+    }
+    if (millionths < 0) *--first = '-';
+    struct pl_quantity number = {0};
+    memcpy(number.text, first, (size_t)(digits + sizeof digits - first));
+    return number;
+}
+
+// As in coreutils: K and KiB are 1024, and KB is 1000. A bare number could be meant in any unit.
+bool pl_parse_size(const char *text, int64_t *bytes) {
+    static const char prefixes[] = "KMGTP";
+    struct pl_decimal number;
+    if (!(text = pl_decimal_parse(text, false, &number)) || number.negative) return false;
+    text += *text == ' ';
+    const char *prefix = *text ? strchr(prefixes, toupper((unsigned char)*text)) : NULL;
+    if (!prefix && !*text && number.digits) return false;
+    text += prefix != NULL;
+    bool is_decimal = !strcasecmp(text, "B");
+    if (*text && !is_decimal && !(prefix && (!strcasecmp(text, "iB") || !strcasecmp(text, "i"))))
+        return false;
+    uint64_t unit = 1;
+    for (const char *power = prefixes; prefix && power <= prefix; power++)
+        unit *= is_decimal ? 1000 : 1024;
+    return (*bytes = pl_decimal_scale(number, unit)) != PL_NONE;
 }
 
 bool pl_parse_count(const char *text, uint64_t *count) {

@@ -12,6 +12,9 @@ struct pl_quantity {
 struct pl_quantity pl_size_text(uint64_t bytes);      // "512 B", "1.50 GiB", "300 MiB".
 struct pl_quantity pl_duration_text(int64_t time_ns); // "12 ms", "3.40 s", "2m 00s", "1h 05m".
 
-// Both accept the whole text or nothing.
+struct pl_quantity pl_millionths_text(int64_t millionths); // "1.500000", exactly.
+
+// Each accepts the whole text or nothing.
+bool pl_parse_size(const char *text, int64_t *bytes); // "1.5GiB", "80G", "2 GB", "0".
 bool pl_parse_count(const char *text, uint64_t *count);
 bool pl_parse_seconds(const char *text, int64_t *time_ns);

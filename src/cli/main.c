@@ -4,14 +4,16 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "json/vector.h"
 
 static const struct command {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", "Run a command unchanged, and record where its memory goes", pl_command_run},
-    {"report", "Explain a capture: the peak, the lines that held it, how each process ended",
+    {"report", "Explain a capture, trace, snapshot or log: the peak, who held it, the time",
      pl_command_report},
+    {"steps", "List and compare the steps of traces", pl_command_steps},
 };
 
 int pl_command_fail(struct pl_error *error) {
@@ -27,6 +29,28 @@ int pl_command_bad_option(int result, char **argv) {
         pl_error_create("%s %s", option,
                         result == ':' ? "needs a value" : "is not an option of this command"),
         "--help lists the options"));
+}
+
+int pl_command_parse(int argc, char **argv, struct pl_syntax syntax, void *request) {
+    for (int option; (option = getopt_long(argc, argv, ":o:h", syntax.options, NULL)) >= 0;) {
+        if (option == 'h') return fputs(syntax.usage, stdout) < 0;
+        if (option == '?' || option == ':') return pl_command_bad_option(option, argv);
+        const char *wanted = syntax.take_option(request, option, optarg);
+        if (wanted) return pl_command_fail(pl_error_create("%s, not \"%s\"", wanted, optarg));
+    }
+    if (optind == argc)
+        return pl_command_fail(pl_error_hint(pl_error_create("%s needs an input", argv[0]),
+                                             "name a file, a folder, or - for standard input"));
+    if (pl_vector_choose()) return PL_GO_ON;
+    return pl_command_fail(
+        pl_error_create("PEAKLINE_VECTOR names no instruction set that this processor has"));
+}
+
+int pl_command_end(struct pl_error *error) {
+    if (error && *error->message) return pl_command_fail(error);
+    int status = error ? PL_EXIT_USAGE : 0;
+    pl_error_destroy(error);
+    return status;
 }
 
 static void print_usage(FILE *out) {

@@ -10,7 +10,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "read/read.h"
+#include "read/formats.h"
+#include "read/source.h"
 #include "record/launch.h"
 #include "record/relay.h"
 #include "render/render.h"
@@ -85,12 +86,11 @@ static struct pl_error *open_chosen(const char *path, char *const *command,
 
 static void print_summary(const struct capture_file *file) {
     PL_AUTO_FREE char *path = pl_format("/proc/self/fd/%d", file->fd); // The job may have moved it.
-    PL_AUTO_MODEL struct pl_model *model = NULL;
     struct pl_report report;
-    PL_CLEANUP(pl_contents_deinit) struct pl_contents contents;
-    struct pl_error *error = pl_contents_load(path, &contents);
-    if (!error) error = pl_read_contents(&contents, PL_LATEST, &model);
-    if (!error) error = pl_report_make(model, (struct pl_question){0}, &report);
+    PL_CLEANUP(pl_reading_deinit) struct pl_reading reading = {.options = pl_read_options_usual()};
+    struct pl_error *error = pl_source_open(path, NULL, &reading.stream);
+    if (!error) error = pl_read_any(&reading, path);
+    if (!error) error = pl_report_make(reading.model, PL_USUAL_QUESTION, &report);
     pl_error_destroy(error);
     if (error) return;
     struct pl_render_options options = pl_render_options_for(stderr);
@@ -98,7 +98,7 @@ static void print_summary(const struct capture_file *file) {
     static char buffer[BUFSIZ];
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
     fputc('\n', stderr);
-    pl_render_text(stderr, &report, options);
+    pl_render_text(stderr, (struct pl_reports){&report, 1}, options);
     char command[PL_COMMAND_BYTES];
     pl_command_format((char *[]){"peakline", "report", file->path, NULL}, command);
     fputs("More: ", stderr);

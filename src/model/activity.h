@@ -7,6 +7,7 @@
 #include "base/macros.h"
 
 enum pl_phase { PL_NO_PHASE, PL_PREFILL, PL_DECODE, PL_MIXED, PL_TRAIN, PL_PHASE_COUNT };
+extern const char *const pl_phase_names[PL_PHASE_COUNT];
 
 struct pl_step {
     uint32_t name, phase;
@@ -14,6 +15,10 @@ struct pl_step {
     int64_t gpu_ns; // Of the kernels that it launched, whenever they ran.
     int64_t peak_bytes;
 };
+
+static inline struct pl_step pl_step_unknown(enum pl_phase phase) {
+    return (struct pl_step){0, phase, PL_NONE, PL_NONE, PL_NONE, PL_NONE, PL_NONE, PL_NONE};
+}
 
 enum pl_work_kind {
     PL_OPERATOR,
@@ -106,6 +111,8 @@ struct pl_subtotal {
 };
 
 enum { PL_SIZE_BUCKETS = 7 }; // Up to 1, 10 and 100 KiB; 1, 10 and 100 MiB; and above.
+
+extern const uint64_t pl_size_bucket_bounds[PL_SIZE_BUCKETS]; // The last is 0.
 
 struct pl_size_count {
     int64_t bytes, count;

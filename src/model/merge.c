@@ -152,6 +152,8 @@ void pl_model_append(struct pl_model *model, const struct pl_model *part) {
     if (has_room && merge.devices) append_moments(&merge);
     append_activity(&merge);
     model->runs->duration_ns += part->runs->duration_ns;
+    model->import.has_spans |= part->import.has_spans;
+    model->import.has_history |= part->import.has_history;
     if (model->import.rank == PL_NONE) model->import.rank = part->import.rank;
     arrfree(merge.stacks);
     arrfree(merge.devices);

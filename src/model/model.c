@@ -3,6 +3,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+const char *const pl_phase_names[PL_PHASE_COUNT] = {"", "prefill", "decode", "mixed", "train"};
+
+const uint64_t pl_size_bucket_bounds[PL_SIZE_BUCKETS] = {PL_KIB, 10 * PL_KIB, 100 * PL_KIB,
+                                                         PL_MIB, 10 * PL_MIB, 100 * PL_MIB};
+
 struct pl_model *pl_model_create(void) {
     struct pl_model *model = pl_zalloc(1, sizeof *model);
     PL_EXTEND(model->texts, 1);

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "base/error.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "model/activity.h"
@@ -210,13 +211,24 @@ struct pl_input {
     struct pl_chunk chunk;
 };
 
+static inline int64_t pl_chunk_growth(const struct pl_chunk *chunk) {
+    return chunk->start_bytes == PL_NONE ? PL_NONE : chunk->end_bytes - chunk->start_bytes;
+}
+
+struct pl_unreadable {
+    const char *path;
+    struct pl_error *error;
+};
+
 // Counts damage of one kind together.
 void pl_damage_note(struct pl_damage **list, struct pl_damage damage);
 
 // What is known of a run that another tool recorded.
 struct pl_import {
     bool is_imported, is_rss_log;
-    bool is_untimed;  // Its times only put things in order.
+    bool has_spans, has_history; // It is a trace; it gives every reading of its memory.
+    bool counts_no_blocks;       // Its holders are categories.
+    bool is_untimed;             // Its times only put things in order.
     bool has_dump;    // It describes the end in its own right, not just as the last sample.
     int64_t rank;     // PL_NONE if it has none.
     int64_t epoch_ns; // The start, on the file's own clock.

@@ -227,6 +227,7 @@ static size_t play_sample(struct replay *replay, const struct pl_change *changes
 void pl_replay(struct pl_model *model, struct pl_change *changes,
                struct pl_replay_options options) {
     uint32_t devices = (uint32_t)arrlen(model->devices);
+    model->import.has_history = true;
     PL_AUTO_FREE struct track *tracks = pl_zalloc(devices, sizeof *tracks);
     for (uint32_t row = 0; row < devices; row++)
         tracks[row] = (struct track){PL_NONE, PL_NONE, 0, 0, NO_MOMENT, NO_MOMENT};

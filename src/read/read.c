@@ -1,45 +1,159 @@
 #include "read/read.h"
 
-static const struct reader {
-    const char *name;
-    bool (*sniff)(const uint8_t *bytes, size_t length);
-    struct pl_error *(*read)(const uint8_t *bytes, size_t length, int64_t until_ns,
-                             struct pl_model *model, struct pl_input *input);
-} readers[] = {
-    // First match wins, so the loosest test goes last.
-    {"capture", pl_capture_sniff, pl_capture_read},
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/pipeline.h"
+#include "base/text.h"
+#include "model/merge.h"
+#include "read/formats.h"
+#include "read/rss_log.h"
+#include "read/source.h"
+#include "read/step_file.h"
+
+struct job {
+    const struct pl_listed_file *file;
+    struct pl_step step;
+    struct pl_reading reading;
+    struct pl_error *error;
 };
 
-static struct pl_error *unknown_format(void) {
-    PL_AUTO_ARRAY char *names = NULL;
-    for (size_t i = 0; i < PL_COUNT(readers); i++) {
-        if (i) PL_APPEND(names, ", ", 2);
-        PL_APPEND(names, readers[i].name, strlen(readers[i].name));
-    }
-    return pl_error_create("not in a known format (known: %.*s)", (int)arrlen(names), names);
+struct gathering {
+    const struct pl_listed_file *files;
+    size_t next;
+    uint64_t total_bytes;
+    struct pl_read_options options;
+    struct pl_progress progress;
+    struct pl_runs runs;
+    // The runs that the present family's files join.
+    uint32_t family;
+    struct pl_model *steps;
+    struct pl_reading log;
+};
+
+static bool produce(void *context, void *slot) {
+    struct gathering *gathering = context;
+    if (gathering->next == arrlenu(gathering->files)) return false;
+    *(struct job *)slot = (struct job){.file = &gathering->files[gathering->next++]};
+    return true;
 }
 
-static struct pl_error *read_into(const struct pl_contents *contents, int64_t until_ns,
-                                  struct pl_model *model) {
-    if (!contents->length) return pl_error_create("it is empty");
-    for (const struct reader *reader = readers; reader < readers + PL_COUNT(readers); reader++) {
-        if (!reader->sniff(contents->bytes, contents->length)) continue;
-        arrput(model->inputs, (struct pl_input){.format = reader->name});
-        return reader->read(contents->bytes, contents->length, until_ns, model,
-                            &arrlast(model->inputs));
+static void work(void *context, void *slot) {
+    struct gathering *gathering = context;
+    struct job *job = slot;
+    const struct pl_listed_file *file = job->file;
+    struct pl_reading *reading = &job->reading;
+    if (file->failure) {
+        job->error =
+            pl_error_create("%s", file->failure == ENODATA ? "the folder has nothing to read"
+                                                           : strerror(file->failure));
+        return;
     }
-    return unknown_format();
+    reading->options = gathering->options;
+    // Each file gets its share of the threads, so that one large file among small ones has all.
+    if (file->bytes)
+        reading->options.threads =
+            pl_scale(gathering->options.threads, file->bytes - 1, gathering->total_bytes) + 1;
+    if (file->phase) {
+        job->step = pl_step_file_describe(file);
+        reading->step = &job->step;
+    }
+    job->error = pl_source_open(file->path, &gathering->progress, &reading->stream);
+    if (!job->error) job->error = pl_read_any(reading, file->path);
+    pl_stream_destroy(reading->stream);
+    reading->stream = NULL;
 }
 
-struct pl_error *pl_read_contents(const struct pl_contents *contents, int64_t until_ns,
-                                  struct pl_model **out) {
-    struct pl_model *model = pl_model_create();
-    struct pl_error *error = read_into(contents, until_ns, model);
-    if (error) {
-        pl_model_destroy(model);
-        return pl_error_prefix(error, contents->path);
+static struct pl_model *add_run(struct gathering *gathering, struct pl_model *model,
+                                const char *path) {
+    model->name = pl_model_text(model, path);
+    arrput(gathering->runs.models, model);
+    return model;
+}
+
+static struct pl_model *add_joint_run(struct gathering *gathering,
+                                      const struct pl_listed_file *file) {
+    bool is_alone = (file == gathering->files || file[-1].family != file->family) &&
+                    (file == &arrlast(gathering->files) || file[1].family != file->family);
+    PL_AUTO_FREE char *whole =
+        pl_text_ends(file->folder, ".") ? realpath(file->folder, NULL) : NULL;
+    const char *folder = whole ? whole : file->folder;
+    return add_run(gathering, pl_model_create_imported(),
+                   is_alone && file->number == PL_NONE ? file->path : folder);
+}
+
+static void end_family(struct gathering *gathering) {
+    if (gathering->log.model) pl_rss_log_finish(&gathering->log);
+    gathering->log = (struct pl_reading){.options = gathering->options};
+    gathering->steps = NULL;
+}
+
+static void commit(void *context, void *slot) {
+    struct gathering *gathering = context;
+    struct job *job = slot;
+    struct pl_model *part = job->reading.model;
+    if (job->file->family != gathering->family) end_family(gathering);
+    gathering->family = job->file->family;
+    if (job->error)
+        arrput(gathering->runs.unreadable, ((struct pl_unreadable){job->file->path, job->error}));
+    else if (part->import.is_rss_log) {
+        if (!gathering->log.model) gathering->log.model = add_joint_run(gathering, job->file);
+        pl_rss_log_join(&gathering->log, &job->reading);
+    } else if (!strcmp(part->inputs->format, "step-traces")) {
+        if (!gathering->steps) gathering->steps = add_joint_run(gathering, job->file);
+        pl_model_append(gathering->steps, part);
+    } else {
+        add_run(gathering, part, job->file->path);
+        job->reading.model = NULL;
     }
-    arrlast(model->inputs).path = pl_model_text(model, contents->path);
-    *out = model;
-    return NULL;
+    pl_reading_deinit(&job->reading);
+}
+
+static const char *last_parts(const char *path, size_t count) {
+    const char *start = path + strlen(path);
+    while (start > path && (start[-1] != '/' || --count)) start--;
+    return start;
+}
+
+// Each run is called by as little of the end of its path as tells all of them apart.
+static void shorten_names(struct pl_model **models) {
+    enum { MOST_PARTS = 8 };
+    size_t parts = 1;
+    for (; parts < MOST_PARTS; parts++) {
+        PL_AUTO_MODEL struct pl_model *paths = pl_model_create();
+        PL_AUTO_MODEL struct pl_model *names = pl_model_create();
+        PL_EACH (model, models) {
+            pl_model_text(paths, pl_text(*model, (*model)->name));
+            pl_model_text(names, last_parts(pl_text(*model, (*model)->name), parts));
+        }
+        if (arrlen(names->texts) == arrlen(paths->texts)) break;
+    }
+    PL_AUTO_MODEL struct pl_model *taken = pl_model_create();
+    PL_EACH (model, models) {
+        const char *name = last_parts(pl_text(*model, (*model)->name), parts);
+        size_t known = arrlenu(taken->texts);
+        PL_AUTO_FREE char *numbered = pl_format("%s#%td", name, model - models + 1);
+        (*model)->name =
+            pl_model_text(*model, pl_model_text(taken, name) < known ? numbered : name);
+    }
+}
+
+struct pl_runs pl_read_runs(const struct pl_listed_file *files, struct pl_read_options options) {
+    struct gathering gathering = {.files = files, .options = options, .log.options = options};
+    PL_EACH (file, files) gathering.total_bytes += file->bytes;
+
+    pl_progress_start(&gathering.progress, gathering.total_bytes);
+    struct pl_pipeline pipeline = {&gathering, sizeof(struct job), produce, work, commit, NULL};
+    pl_pipeline_run(&pipeline, options.threads);
+    end_family(&gathering);
+    pl_progress_finish(&gathering.progress);
+    shorten_names(gathering.runs.models);
+    return gathering.runs;
+}
+
+void pl_runs_deinit(struct pl_runs *runs) {
+    PL_EACH (model, runs->models) pl_model_destroy(*model);
+    PL_EACH (file, runs->unreadable) pl_error_destroy(file->error);
+    arrfree(runs->models);
+    arrfree(runs->unreadable);
 }

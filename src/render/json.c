@@ -1,234 +1,246 @@
-// The report as JSON. docs/report.md lists the keys.
-#include "analyze/sites.h"
-#include "base/json_writer.h"
-#include "render/render.h"
+// The top level of the report's JSON, and how several runs share it.
+#include "render/json_parts.h"
 
 enum { SCHEMA = 1 };
 
-struct writer {
-    struct pl_json json;
-    const struct pl_model *model;
-    size_t top;
-};
-
-static void write_frame(struct writer *writer, uint32_t row) {
-    struct pl_json *json = &writer->json;
-    const struct pl_frame *frame = &writer->model->frames[row];
-    pl_json_known_string(json, "file", pl_text(writer->model, frame->file));
-    pl_json_known_count(json, "line", frame->line);
-    pl_json_known_string(json, "function", pl_text(writer->model, frame->function));
-    pl_json_known_string(json, "module", pl_text(writer->model, frame->module));
-    if (!frame->function) pl_json_known_count(json, "offset", frame->offset);
+static void turn_to(struct pl_json_page *page, size_t run) {
+    page->report = &page->reports.runs[run];
+    page->model = page->report->model;
 }
 
-static void write_place(struct writer *writer, uint32_t frame) {
-    write_frame(writer, frame);
-    PL_AUTO_FREE char *source = pl_frame_source(writer->model, &writer->model->frames[frame]);
-    pl_json_known_string(&writer->json, "source", source);
+void pl_json_text(struct pl_json_page *page, const char *key, uint32_t text) {
+    pl_json_known_string(&page->json, key, pl_text(page->model, text));
 }
 
-static void write_site(struct writer *writer, const struct pl_site *site) {
-    struct pl_json *json = &writer->json;
-    write_place(writer, site->frame);
-    pl_json_count(json, "bytes", site->bytes);
-    pl_json_count(json, "resident_bytes", site->resident_bytes);
-    pl_json_count(json, "cow_bytes", site->cow_bytes);
-    pl_json_count(json, "error_bytes", site->error_bytes);
-    pl_json_count(json, "count", site->count);
-    pl_json_bool(json, "estimated", site->estimated);
-    pl_json_array(json, "pids");
-    PL_EACH (pid, site->pids) pl_json_count(json, NULL, *pid);
-    pl_json_end_array(json);
-    pl_json_array(json, "stack");
-    PL_AUTO_ARRAY uint32_t *frames = pl_stack_frames(writer->model, site->stack);
-    PL_EACH (frame, frames) {
-        pl_json_object(json, NULL);
-        write_frame(writer, *frame);
-        pl_json_end_object(json);
-    }
-    pl_json_end_array(json);
+void pl_json_moment(struct pl_json_page *page, int64_t time_ns) {
+    if (!page->model->import.is_untimed) pl_json_seconds(&page->json, "at_s", time_ns);
 }
 
-static void write_sites(struct writer *writer, const char *key, const struct pl_site *sites) {
-    pl_json_array(&writer->json, key);
-    PL_EACH (site, sites) {
-        if ((size_t)(site - sites) == writer->top) break;
-        pl_json_object(&writer->json, NULL);
-        write_site(writer, site);
-        pl_json_end_object(&writer->json);
-    }
-    pl_json_end_array(&writer->json);
+void pl_json_row(struct pl_json_page *page) {
+    pl_json_object(&page->json, NULL);
+    if (page->reports.count > 1) pl_json_text(page, "run", page->model->name);
 }
 
-static void write_view(struct writer *writer, const char *sites_key, const struct pl_view *view) {
-    struct pl_json *json = &writer->json;
-    write_sites(writer, sites_key, view->breakdown.sites);
-    pl_json_object(json, "remainder");
-    for (size_t i = 0; i < PL_REMAINDER_COUNT; i++)
-        pl_json_known_count(json, pl_remainder_names[i], view->breakdown.remainders[i]);
-    pl_json_end_object(json);
-    if (!view->calls) return;
-    pl_json_array(json, "call_tree");
-    PL_EACH (call, view->calls) {
-        pl_json_object(json, NULL);
-        pl_json_count(json, "depth", call->depth);
-        write_frame(writer, call->frame);
-        pl_json_count(json, "bytes", call->bytes);
-        pl_json_count(json, "resident_bytes", call->resident_bytes);
-        pl_json_end_object(json);
-    }
-    pl_json_end_array(json);
-}
-
-static void write_device(struct writer *writer, const struct pl_device_report *device,
-                         bool has_chosen) {
-    struct pl_json *json = &writer->json;
-    pl_json_object(json, device->name);
-    pl_json_count(json, "peak_bytes", device->peak.breakdown.bytes);
-    pl_json_seconds(json, "peak_at_s", device->peak.time_ns);
-    pl_json_known_count(json, "limit_bytes", device->limit_bytes);
-    pl_json_known_string(json, "limit_source", device->limit_source);
-    pl_json_known_count(json, "file_backed_bytes", device->file_backed_bytes);
-    pl_json_known_count(json, "profiler_bytes", device->profiler_bytes);
-    write_view(writer, "at_peak", &device->peak);
-    if (has_chosen) {
-        pl_json_object(json, "at");
-        pl_json_seconds(json, "at_s", device->chosen.time_ns);
-        pl_json_count(json, "bytes", device->chosen.breakdown.bytes);
-        write_view(writer, "sites", &device->chosen);
-        pl_json_end_object(json);
-    }
-    pl_json_array(json, "timeline");
-    PL_EACH (point, device->timeline) {
-        pl_json_array(json, NULL);
-        pl_json_seconds(json, NULL, point->time_ns);
-        pl_json_count(json, NULL, point->bytes);
-        pl_json_end_array(json);
-    }
-    pl_json_end_array(json);
+static void write_chunk(struct pl_json_page *page, const struct pl_chunk *chunk) {
+    struct pl_json *json = &page->json;
+    pl_json_object(json, "chunk");
+    pl_json_figure(json, "samples", chunk->samples);
+    pl_json_seconds(json, "start_s", chunk->start_ns - page->model->import.epoch_ns);
+    pl_json_seconds(json, "end_s", chunk->end_ns - page->model->import.epoch_ns);
+    pl_json_figure(json, "start_bytes", chunk->start_bytes);
+    pl_json_figure(json, "end_bytes", chunk->end_bytes);
+    pl_json_figure(json, "growth_bytes", pl_chunk_growth(chunk));
+    pl_json_figure(json, "peak_bytes", chunk->peak_bytes);
     pl_json_end_object(json);
 }
 
-static void write_outcome(struct pl_json *json, struct pl_outcome outcome) {
-    static const char *const kinds[] = {[PL_OUTCOME_UNKNOWN] = "unknown",
-                                        [PL_EXITED] = "exited",
-                                        [PL_SIGNALED] = "signaled",
-                                        [PL_OOM_KILLED] = "oom_killed"};
-    pl_json_object(json, "outcome");
-    pl_json_string(json, "kind", kinds[outcome.kind]);
-    if (outcome.kind != PL_OUTCOME_UNKNOWN)
-        pl_json_count(json, outcome.kind == PL_EXITED ? "exit_code" : "signal", outcome.code);
-    pl_json_end_object(json);
-}
-
-static void write_processes(struct writer *writer, const struct pl_report *report) {
-    struct pl_json *json = &writer->json;
-    pl_json_array(json, "processes");
-    PL_EACH (result, report->processes) {
-        const struct pl_process *process = result->process;
-        pl_json_object(json, NULL);
-        pl_json_count(json, "pid", process->pid);
-        pl_json_known_count(json, "parent", process->parent_pid);
-        pl_json_known_string(json, "host", pl_text(writer->model, report->run.host));
-        pl_json_known_string(json, "command", pl_text(writer->model, process->command));
-        pl_json_seconds(json, "started_at_s", process->started_ns);
-        if (process->ended_ns) pl_json_seconds(json, "ended_at_s", process->ended_ns);
-        if (result->measured) pl_json_count(json, "peak_bytes", result->peak_bytes);
-        pl_json_bool(json, "followed", !process->unfollowed_because);
-        pl_json_known_string(json, "not_followed_because",
-                             pl_text(writer->model, process->unfollowed_because));
-        write_outcome(json, process->outcome);
-        if (result->detailed) write_sites(writer, "at_end", result->at_end.sites);
-        pl_json_end_object(json);
-    }
-    pl_json_end_array(json);
-}
-
-static void write_inputs(struct writer *writer) {
-    struct pl_json *json = &writer->json;
-    pl_json_array(json, "inputs");
-    PL_EACH (input, writer->model->inputs) {
-        pl_json_object(json, NULL);
-        pl_json_string(json, "path", pl_text(writer->model, input->path));
+static void write_inputs(struct pl_json_page *page) {
+    struct pl_json *json = &page->json;
+    PL_EACH (input, page->model->inputs) {
+        pl_json_row(page);
+        pl_json_text(page, "path", input->path);
         pl_json_string(json, "format", input->format);
         pl_json_count(json, "events", input->events);
+        if (input->chunk.samples) write_chunk(page, &input->chunk);
         pl_json_array(json, "damage");
         PL_EACH (damage, input->damage) {
             pl_json_object(json, NULL);
             pl_json_count(json, "offset", damage->offset);
             pl_json_string(json, "what", damage->what);
+            pl_json_count(json, "count", damage->count);
             pl_json_end_object(json);
         }
         pl_json_end_array(json);
         pl_json_end_object(json);
     }
-    pl_json_end_array(json);
 }
 
-static void write_refusals(struct writer *writer, const struct pl_refusal_report *refusals) {
-    struct pl_json *json = &writer->json;
-    pl_json_array(json, "refused");
-    PL_EACH (refusal, refusals) {
-        if ((size_t)(refusal - refusals) == writer->top) break;
-        pl_json_object(json, NULL);
-        pl_json_string(json, "device", refusal->device);
-        pl_json_seconds(json, "at_s", refusal->time_ns);
-        write_site(writer, &refusal->site);
-        pl_json_end_object(json);
+static void write_notices(struct pl_json_page *page) {
+    PL_EACH (notice, page->report->notices) {
+        PL_AUTO_FREE char *named =
+            pl_format("%s: %s", pl_text(page->model, page->model->name), *notice);
+        pl_json_string(&page->json, NULL, page->reports.count > 1 ? named : *notice);
     }
-    pl_json_end_array(json);
 }
 
-static void write_lines(struct writer *writer, const struct pl_site *lines) {
-    struct pl_json *json = &writer->json;
-    pl_json_array(json, "lines");
-    PL_EACH (line, lines) {
-        if ((size_t)(line - lines) == writer->top) break;
-        pl_json_object(json, NULL);
-        write_place(writer, line->frame);
-        pl_json_count(json, "allocated_bytes", line->bytes);
-        pl_json_count(json, "allocation_count", line->count);
-        pl_json_end_object(json);
-    }
-    pl_json_end_array(json);
+static void write_job(struct pl_json_page *page) {
+    const struct pl_report *report = page->report;
+    bool is_recorded = !page->model->import.is_imported;
+    pl_json_text(page, "command", report->run.command);
+    if (is_recorded) pl_json_outcome(&page->json, report->subject->outcome);
+    if (is_recorded ? arrlen(page->model->runs)
+                    : report->run.duration_ns && !page->model->import.is_untimed)
+        pl_json_seconds(&page->json, "duration_s", report->run.duration_ns);
+    if (is_recorded && arrlen(page->model->runs))
+        pl_json_count(&page->json, "dropped_records", report->run.dropped_records);
 }
 
-static void write_findings(struct pl_json *json, const struct pl_finding *findings) {
-    static const char *const severities[] = {
-        [PL_MODERATE] = "moderate", [PL_HIGH] = "high", [PL_CRITICAL] = "critical"};
+static void write_findings(struct pl_json_page *page) {
+    struct pl_json *json = &page->json;
     pl_json_array(json, "findings");
-    PL_EACH (finding, findings) {
+    for (int severity = PL_CRITICAL; severity >= PL_MODERATE; severity--) {
+        for (size_t run = 0; run < page->reports.count; run++) {
+            turn_to(page, run);
+            PL_EACH (finding, page->report->findings) {
+                if ((int)finding->severity != severity) continue;
+                pl_json_row(page);
+                pl_json_string(json, "severity", pl_severity_names[severity]);
+                pl_json_string(json, "title", finding->title);
+                pl_json_string(json, "evidence", finding->evidence);
+                pl_json_string(json, "advice", finding->advice);
+                pl_json_end_object(json);
+            }
+        }
+    }
+    pl_json_end_array(json);
+}
+
+// A list that all runs share: `statement` writes the rows of each `report` that meets the
+// condition. If none does, the key is left out.
+#define LIST(page, key, condition, statement)                                                      \
+    do {                                                                                           \
+        bool is_open = false;                                                                      \
+        for (size_t run = 0; run < (page)->reports.count; run++) {                                 \
+            turn_to(page, run);                                                                    \
+            const struct pl_report *report __attribute__((unused)) = (page)->report;               \
+            if (!(condition)) continue;                                                            \
+            if (!is_open) pl_json_array(&(page)->json, key);                                       \
+            is_open = true;                                                                        \
+            statement;                                                                             \
+        }                                                                                          \
+        if (is_open) pl_json_end_array(&(page)->json);                                             \
+    } while (0)
+
+static void write_lists(struct pl_json_page *page) {
+    LIST(page, "processes", !report->model->import.is_imported, pl_json_processes(page));
+    LIST(page, "refused", !report->model->import.is_imported || report->refusals,
+         pl_json_refused(page));
+    LIST(page, "spikes", report->has_history, pl_json_spikes(page));
+    LIST(page, "spike_places", report->has_history, pl_json_spike_places(page));
+    LIST(page, "checkpoints", report->has_history, pl_json_checkpoints(page));
+    LIST(page, "jumps", report->has_history, pl_json_jumps(page));
+    LIST(page, "lines", !report->model->import.is_imported || report->lines,
+         pl_json_lines(page, report->lines));
+}
+
+#define RANKING(page, key, field, write)                                                           \
+    LIST(page, key, report->rankings.field, write(page, report->rankings.field))
+
+static void write_rankings(struct pl_json_page *page) {
+    RANKING(page, "functions", functions, pl_json_lines);
+    RANKING(page, "leaks", leaks, pl_json_leaks);
+    RANKING(page, "operators", work[PL_OPERATOR], pl_json_work);
+    RANKING(page, "annotations", work[PL_ANNOTATION], pl_json_work);
+    RANKING(page, "runtime_calls", work[PL_RUNTIME_CALL], pl_json_work);
+    RANKING(page, "python_calls", work[PL_PYTHON_CALL], pl_json_work);
+    RANKING(page, "nodes", work[PL_NODE], pl_json_work);
+    RANKING(page, "node_types", node_types, pl_json_work);
+    RANKING(page, "execution_steps", plan, pl_json_plan);
+    RANKING(page, "training_steps", training_steps, pl_json_plan);
+    RANKING(page, "by_tag", subtotals[PL_BY_TAG], pl_json_subtotals);
+    RANKING(page, "by_device", subtotals[PL_BY_DEVICE], pl_json_subtotals);
+    RANKING(page, "child_peaks", subtotals[PL_BY_CHILD], pl_json_subtotals);
+    RANKING(page, "old_blocks", old_blocks, pl_json_old_blocks);
+}
+
+static bool has_job(const struct pl_report *report) {
+    return !report->model->import.is_imported || report->run.duration_ns;
+}
+static bool has_gpu(const struct pl_report *report) { return arrlen(report->model->gpus); }
+static bool has_patterns(const struct pl_report *report) { return report->model->patterns.known; }
+
+// Keys that are no lists. They stand at the top level if only one run has them, else in each run.
+static const struct single {
+    bool (*applies)(const struct pl_report *report);
+    pl_json_part *write;
+} singles[] = {{has_job, write_job}, {has_gpu, pl_json_gpu}, {has_patterns, pl_json_patterns}};
+
+static bool is_contested(const struct pl_json_page *page, const struct single *single) {
+    size_t count = 0;
+    for (size_t run = 0; run < page->reports.count && count < 2; run++)
+        count += single->applies(&page->reports.runs[run]);
+    return count > 1;
+}
+
+static void write_singles(struct pl_json_page *page, bool contested) {
+    for (const struct single *single = singles; single < singles + PL_COUNT(singles); single++)
+        if (single->applies(page->report) && is_contested(page, single) == contested)
+            single->write(page);
+}
+
+static void write_run(struct pl_json_page *page, bool with_singles) {
+    struct pl_json *json = &page->json;
+    pl_json_object(json, NULL);
+    pl_json_text(page, "name", page->model->name);
+    pl_json_figure(json, "rank", page->model->import.rank);
+    pl_json_ms(json, "steps_total_ms", page->report->steps.total_ns);
+    if (page->report->steps.phases) {
+        pl_json_array(json, "phases");
+        pl_json_phases(page);
+        pl_json_end_array(json);
+    }
+    if (with_singles) write_singles(page, true);
+    pl_json_end_object(json);
+}
+
+static struct pl_json_page begin(FILE *out, struct pl_reports reports, size_t top) {
+    struct pl_json_page page = {{.out = out}, reports, .top = top ? top : SIZE_MAX};
+    pl_json_object(&page.json, NULL);
+    pl_json_count(&page.json, "schema", SCHEMA);
+    return page;
+}
+
+static void write_sources(struct pl_json_page *page) {
+    struct pl_json *json = &page->json;
+    LIST(page, "inputs", true, write_inputs(page));
+    if (!page->reports.unreadable) return;
+    pl_json_array(json, "unreadable");
+    PL_EACH (file, page->reports.unreadable) {
         pl_json_object(json, NULL);
-        pl_json_string(json, "severity", severities[finding->severity]);
-        pl_json_string(json, "title", finding->title);
-        pl_json_string(json, "evidence", finding->evidence);
-        pl_json_string(json, "advice", finding->advice);
+        pl_json_string(json, "path", file->path);
+        pl_json_string(json, "reason", file->error->message);
         pl_json_end_object(json);
     }
     pl_json_end_array(json);
 }
 
-void pl_render_json(FILE *out, const struct pl_report *report, struct pl_render_options options) {
-    struct writer writer = {{.out = out}, report->model, options.top ? options.top : SIZE_MAX};
-    struct pl_json *json = &writer.json;
-    pl_json_object(json, NULL);
-    pl_json_count(json, "schema", SCHEMA);
-    write_inputs(&writer);
-    pl_json_known_string(json, "command", pl_text(report->model, report->run.command));
-    write_outcome(json, report->subject->outcome);
-    if (arrlen(report->model->runs)) {
-        pl_json_seconds(json, "duration_s", report->run.duration_ns);
-        pl_json_count(json, "dropped_records", report->run.dropped_records);
+void pl_render_totals_json(FILE *out, struct pl_reports reports, struct pl_render_options options) {
+    struct pl_json_page page = begin(out, reports, options.top);
+    LIST(&page, "runs", true, write_run(&page, false));
+    pl_json_end_object(&page.json);
+}
+
+void pl_render_steps_json(FILE *out, struct pl_reports reports, struct pl_render_options options) {
+    struct pl_json_page page = begin(out, reports, options.top);
+    write_sources(&page);
+    LIST(&page, "steps", true, pl_json_steps(&page));
+    LIST(&page, "runs", true, write_run(&page, false));
+    pl_json_end_object(&page.json);
+}
+
+void pl_render_json(FILE *out, struct pl_reports reports, struct pl_render_options options) {
+    struct pl_json_page page = begin(out, reports, options.top);
+    write_sources(&page);
+    int severity = -1;
+    for (size_t run = 0; run < reports.count; run++) {
+        turn_to(&page, run);
+        write_singles(&page, false);
+        if ((page.report->devices || page.report->refusals) &&
+            (int)page.report->severity > severity)
+            severity = (int)page.report->severity;
     }
-    write_findings(json, report->findings);
-    pl_json_array(json, "notices");
-    PL_EACH (notice, report->notices) pl_json_string(json, NULL, *notice);
-    pl_json_end_array(json);
-    pl_json_object(json, "devices");
-    PL_EACH (device, report->devices) write_device(&writer, device, report->question.earlier);
-    pl_json_end_object(json);
-    write_processes(&writer, report);
-    write_refusals(&writer, report->refusals);
-    write_lines(&writer, report->lines);
-    pl_json_end_object(json);
+    if (severity >= 0) pl_json_string(&page.json, "severity", pl_severity_names[severity]);
+    write_findings(&page);
+    LIST(&page, "notices", true, write_notices(&page));
+    pl_json_object(&page.json, "devices");
+    for (size_t run = 0; run < reports.count; run++) {
+        turn_to(&page, run);
+        pl_json_devices(&page);
+    }
+    pl_json_end_object(&page.json);
+    LIST(&page, "steps", report->model->import.has_spans, pl_json_steps(&page));
+    LIST(&page, "runs", true, write_run(&page, true));
+    write_lists(&page);
+    write_rankings(&page);
+    pl_json_end_object(&page.json);
 }

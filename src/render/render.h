@@ -5,6 +5,13 @@
 
 #include "analyze/report.h"
 
+// What one command has to show.
+struct pl_reports {
+    const struct pl_report *runs;
+    size_t count;
+    const struct pl_unreadable *unreadable; // An stb_ds array.
+};
+
 struct pl_render_options {
     size_t top;     // The most rows in a list; 0 for the output's own default.
     size_t columns; // Of the terminal; 0 if the output is none.
@@ -15,5 +22,6 @@ struct pl_render_options {
 // Fills in what the stream itself decides: its width, and colour unless NO_COLOR is set.
 struct pl_render_options pl_render_options_for(FILE *out);
 
-void pl_render_text(FILE *out, const struct pl_report *report, struct pl_render_options options);
-void pl_render_json(FILE *out, const struct pl_report *report, struct pl_render_options options);
+typedef void pl_renderer(FILE *out, struct pl_reports reports, struct pl_render_options options);
+pl_renderer pl_render_text, pl_render_json;
+pl_renderer pl_render_steps_text, pl_render_steps_json, pl_render_steps_csv, pl_render_totals_json;

@@ -4,12 +4,13 @@
 #include "analyze/labels.h"
 #include "analyze/timeline.h"
 #include "base/units.h"
+#include "render/text_sections.h"
 #include "render/text_tables.h"
 
 enum { FIRST_SCREEN_PROCESSES = 3, FIRST_SCREEN_FINDINGS = 2 };
-enum { MOST_PROCESSES = 12, MOST_DEATHS = 3, SITES_AT_DEATH = 5, WIDEST_CHART = 60 };
+enum { MOST_PROCESSES = 12, MOST_DEATHS = 3, FEW_SITES = 5, WIDEST_CHART = 60, USUAL_STEPS = 20 };
 
-static void put_verdict(struct pl_page *page, const struct pl_report *report) {
+static void put_outcome(struct pl_page *page, const struct pl_report *report) {
     const struct pl_process *subject = report->subject;
     bool whole = !report->question.pid;
     pl_page_put(page, PL_BOLD, "%s",
@@ -29,6 +30,30 @@ static void put_verdict(struct pl_page *page, const struct pl_report *report) {
         pl_page_put(page, PL_PLAIN, "%s was still running when the capture stops, at %s.", who,
                     when.text);
     pl_page_end_line(page);
+}
+
+static void put_origin(struct pl_page *page, const struct pl_report *report) {
+    const struct pl_model *model = page->model;
+    uint64_t events = 0;
+    PL_EACH (input, model->inputs) events += input->events;
+    pl_page_put(page, PL_BOLD, "%s", pl_text(model, model->name));
+    pl_page_put(page, PL_PLAIN, ": %s", model->inputs->format);
+    if (arrlen(model->inputs) > 1)
+        pl_page_put(page, PL_PLAIN, ", %td files", arrlen(model->inputs));
+    if (model->import.rank != PL_NONE)
+        pl_page_put(page, PL_PLAIN, ", rank %" PRId64, model->import.rank);
+    pl_page_put(page, PL_PLAIN, ", %" PRIu64 " record%s", events, events == 1 ? "" : "s");
+    if (report->run.duration_ns && !model->import.is_untimed)
+        pl_page_put(page, PL_PLAIN, " over %s", pl_duration_text(report->run.duration_ns).text);
+    if (report->devices)
+        pl_page_put(page, report->severity > PL_MODERATE ? PL_ALARM : PL_PLAIN, ". Severity: %s",
+                    pl_severity_names[report->severity]);
+    pl_page_put(page, PL_PLAIN, ".");
+    pl_page_end_line(page);
+    pl_page_wrap(page, PL_PLAIN, 0, pl_text(model, report->run.command));
+}
+
+static void put_headlines(struct pl_page *page, const struct pl_report *report) {
     for (size_t i = 0; i < pl_min(arrlenu(report->findings), FIRST_SCREEN_FINDINGS); i++) {
         pl_page_put(page, report->findings[i].severity > PL_MODERATE ? PL_ALARM : PL_BOLD, "%s.",
                     report->findings[i].title);
@@ -49,9 +74,11 @@ static void put_chart(struct pl_page *page, const struct pl_report *report,
                      ? bars[pl_min(pl_scale(highs[i], PL_COUNT(bars), device->peak.breakdown.bytes),
                                    PL_COUNT(bars) - 1)]
                      : " ");
-    pl_page_put(page, PL_FAINT, "0 s ");
+    bool is_timed = !page->model->import.is_untimed;
+    pl_page_put(page, PL_FAINT, is_timed ? "0 s " : "start ");
     pl_page_put(page, PL_ACCENT, "%s", chart);
-    pl_page_put(page, PL_FAINT, " %s", pl_duration_text(report->run.duration_ns).text);
+    pl_page_put(page, PL_FAINT, " %s",
+                is_timed ? pl_duration_text(report->run.duration_ns).text : "end");
     pl_page_end_line(page);
 }
 
@@ -63,34 +90,96 @@ static size_t rows_for_sites(const struct pl_report *report) {
     return pl_max(pl_excess(SCREEN, others), FEWEST);
 }
 
-static void put_device(struct pl_page *page, const struct pl_report *report,
-                       const struct pl_device_report *device) {
+static void put_peak(struct pl_page *page, const struct pl_device_report *device) {
     uint64_t peak_bytes = device->peak.breakdown.bytes;
     pl_page_put(page, PL_BOLD, "Peak %s", pl_size_text(peak_bytes).text);
-    pl_page_put(page, PL_PLAIN, " at %s", pl_duration_text(device->peak.time_ns).text);
+    if (page->model->import.is_imported && strcmp(device->name, "total") != 0)
+        pl_page_put(page, PL_BOLD, " on %s", device->name);
+    if (device->peak.time_ns != PL_NONE)
+        pl_page_put(page, PL_PLAIN, " at %s", pl_duration_text(device->peak.time_ns).text);
+    if (device->peak_row)
+        pl_page_put(page, PL_PLAIN, " at execution step %" PRId64 " of training step %" PRId64,
+                    device->peak_row->execution_step, device->peak_row->training_step);
+    if (device->imported->peak_frame) {
+        PL_AUTO_FREE char *place = pl_label_place(page->model, device->imported->peak_frame);
+        pl_page_put(page, PL_PLAIN, " in %s", place);
+    }
     if (device->limit_bytes)
         pl_page_put(page, PL_PLAIN, ", %.0f%% of the %s limit (%s)",
                     100.0 * (double)peak_bytes / (double)device->limit_bytes,
                     pl_size_text(device->limit_bytes).text, device->limit_source);
+    if (device->imported->reserved_peak_bytes != PL_NONE)
+        pl_page_put(page, PL_PLAIN, "; %s reserved",
+                    pl_size_text((uint64_t)device->imported->reserved_peak_bytes).text);
+    if (device->utilization_percent != PL_NONE)
+        pl_page_put(page, PL_PLAIN, "; %" PRId64 "%% utilised", device->utilization_percent);
     pl_page_put(page, PL_PLAIN, ".");
     pl_page_end_line(page);
-    put_chart(page, report, device);
+}
 
-    const struct pl_view *view = report->question.earlier ? &device->chosen : &device->peak;
-    PL_AUTO_FREE char *heading = pl_format("Held at %s: %s", pl_duration_text(view->time_ns).text,
-                                           pl_size_text(view->breakdown.bytes).text);
-    if (view == &device->chosen) pl_page_heading(page, heading);
-    else pl_page_end_line(page);
+static void put_holders(struct pl_page *page, const struct pl_report *report,
+                        const struct pl_view *view) {
+    size_t rows =
+        page->options.brief ? rows_for_sites(report) : pl_min(rows_for_sites(report) + 2, 10);
     if (report->question.by_stack) pl_text_call_tree(page, view);
-    else
-        pl_text_breakdown(page, &view->breakdown,
-                          page->options.brief ? rows_for_sites(report)
-                                              : pl_min(rows_for_sites(report) + 2, 10));
-    if (view != &device->peak) return;
+    else pl_text_breakdown(page, &view->breakdown, rows);
+    bool has_lines = false;
+    PL_EACH (site, view->breakdown.sites) has_lines |= page->model->frames[site->frame].file != 0;
+    if (!view->operators || !has_lines) return;
+    pl_page_heading(page, "The same by operator");
+    pl_text_breakdown(page, &(struct pl_breakdown){view->breakdown.bytes, view->operators},
+                      FEW_SITES);
+}
+
+static void put_device(struct pl_page *page, const struct pl_report *report,
+                       const struct pl_device_report *device) {
+    if (page->model->import.is_imported) pl_page_end_line(page);
+    put_peak(page, device);
+    if (arrlen(device->timeline) > page->model->import.is_imported) put_chart(page, report, device);
+    const struct pl_view *view = device->chosen.is_known ? &device->chosen : &device->peak;
+    if (view == &device->chosen) {
+        PL_AUTO_FREE char *heading =
+            pl_format("Held at %s: %s", pl_duration_text(view->time_ns).text,
+                      pl_size_text(view->breakdown.bytes).text);
+        pl_page_heading(page, heading);
+    } else if (device->has_holders) pl_page_end_line(page);
+    if (device->has_holders) put_holders(page, report, view);
+    if (view != &device->peak || page->model->import.is_imported) return;
     pl_page_put(
         page, PL_FAINT, "Shared pages count once. Not counted: mapped files %s, peakline %s.",
         pl_size_text(device->file_backed_bytes).text, pl_size_text(device->profiler_bytes).text);
     pl_page_end_line(page);
+}
+
+static void put_dump(struct pl_page *page, const struct pl_device_report *device) {
+    if (!device->end.is_known || !page->model->import.has_dump) return;
+    const struct pl_imported_device *imported = device->imported;
+    pl_page_end_line(page);
+    pl_page_put(page, PL_BOLD, "Held when the file was written: %s",
+                pl_size_text(device->end.breakdown.bytes).text);
+    if (strcmp(device->name, "total") != 0) pl_page_put(page, PL_BOLD, " on %s", device->name);
+    if (imported->end_reserved_bytes != PL_NONE)
+        pl_page_put(page, PL_PLAIN, "; %s reserved",
+                    pl_size_text((uint64_t)imported->end_reserved_bytes).text);
+    if (imported->largest_free_bytes != PL_NONE)
+        pl_page_put(page, PL_PLAIN, "; largest free block %s",
+                    pl_size_text((uint64_t)imported->largest_free_bytes).text);
+    pl_page_end_line(page);
+    if (device->has_holders) pl_text_breakdown(page, &device->end.breakdown, FEW_SITES);
+}
+
+static void put_refusals(struct pl_page *page, const struct pl_report *report) {
+    if (!report->refusals) return;
+    pl_page_heading(page, "Allocations that failed");
+    pl_text_refusals(page, report->refusals);
+    PL_EACH (refusal, report->refusals) {
+        if (!refusal->held.is_known) continue;
+        PL_AUTO_FREE char *heading =
+            pl_format("Held on %s at its last failure: %s", refusal->device,
+                      pl_size_text(refusal->held.breakdown.bytes).text);
+        pl_page_heading(page, heading);
+        pl_text_breakdown(page, &refusal->held.breakdown, FEW_SITES);
+    }
 }
 
 static void put_findings(struct pl_page *page, const struct pl_report *report) {
@@ -112,33 +201,57 @@ static void put_deaths(struct pl_page *page, const struct pl_report *report) {
         PL_AUTO_FREE char *heading =
             pl_format("Held by process %" PRIu32 " when it %s", result->process->pid, how);
         pl_page_heading(page, heading);
-        pl_text_breakdown(page, &result->at_end, SITES_AT_DEATH);
+        pl_text_breakdown(page, &result->at_end, FEW_SITES);
     }
 }
 
-void pl_render_text(FILE *out, const struct pl_report *report, struct pl_render_options options) {
-    struct pl_page page = {.out = out, .model = report->model, .options = options};
+static void put_run(struct pl_page *page, const struct pl_report *report) {
+    bool is_recorded = !page->model->import.is_imported;
     if (!arrlen(report->model->runs) && !arrlen(report->processes)) {
-        pl_page_wrap(&page, PL_PLAIN, 0, "Nothing in this input is intact.");
+        pl_page_wrap(page, PL_PLAIN, 0, "Nothing in this input is intact.");
         return;
     }
-    put_verdict(&page, report);
-    PL_EACH (device, report->devices) put_device(&page, report, device);
-    pl_page_end_line(&page);
-    pl_text_processes(&page, report, options.brief ? FIRST_SCREEN_PROCESSES : MOST_PROCESSES);
+    (is_recorded ? put_outcome : put_origin)(page, report);
+    put_headlines(page, report);
+    PL_EACH (device, report->devices) put_device(page, report, device);
+    if (is_recorded || report->notices) pl_page_end_line(page);
+    if (is_recorded)
+        pl_text_processes(page, report,
+                          page->options.brief ? FIRST_SCREEN_PROCESSES : MOST_PROCESSES);
     PL_EACH (notice, report->notices) {
-        pl_page_put(&page, PL_BOLD, "Note: ");
-        pl_page_wrap(&page, PL_PLAIN, page.column, *notice);
+        pl_page_put(page, PL_BOLD, "Note: ");
+        pl_page_wrap(page, PL_PLAIN, page->column, *notice);
     }
-    if (options.brief) return;
-    put_findings(&page, report);
-    if (arrlen(report->refusals)) {
-        pl_page_heading(&page, "Allocations that failed");
-        pl_text_refusals(&page, report->refusals);
+    if (page->options.brief) return;
+    put_findings(page, report);
+    put_refusals(page, report);
+    put_deaths(page, report);
+    PL_EACH (device, report->devices) put_dump(page, device);
+    pl_text_steps(page, report, USUAL_STEPS);
+    pl_text_step_totals(page, (struct pl_reports){report, 1});
+    pl_text_work(page, report);
+    pl_text_holdings(page, report);
+    pl_text_diagnosis(page, report);
+    if (report->question.at_ns == PL_NONE) pl_text_lines(page, report);
+}
+
+void pl_render_text(FILE *out, struct pl_reports reports, struct pl_render_options options) {
+    struct pl_page page = {.out = out, .options = options};
+    size_t with_steps = 0;
+    for (const struct pl_report *report = reports.runs; report < reports.runs + reports.count;
+         report++) {
+        page.model = report->model;
+        with_steps += report->steps.phases != NULL;
+        if (report > reports.runs) pl_page_end_line(&page);
+        if (reports.count > 1) {
+            pl_page_put(&page, PL_ACCENT, "━━ %s ━━", pl_text(page.model, page.model->name));
+            pl_page_end_line(&page);
+        }
+        put_run(&page, report);
     }
-    put_deaths(&page, report);
-    if (arrlen(report->lines) && !report->question.earlier) {
-        pl_page_heading(&page, "Allocated over the whole run, whether or not it was freed");
-        pl_text_lines(&page, report->lines);
-    }
+    if (with_steps < 2) return;
+    pl_page_end_line(&page);
+    pl_page_put(&page, PL_ACCENT, "━━ All runs ━━");
+    pl_page_end_line(&page);
+    pl_text_step_totals(&page, reports);
 }

@@ -81,6 +81,15 @@ static bool is_worth_a_row(const struct pl_page *page, const struct pl_site *sit
            site->bytes >= total_bytes / 20;
 }
 
+// Other tools do not tell requested bytes from resident ones, so their column has the blocks.
+static struct pl_quantity beside_resident(const struct pl_page *page, const struct pl_site *site) {
+    if (!page->model->import.is_imported) return pl_size_text(site->bytes);
+    struct pl_quantity count = {0};
+    if (!page->model->import.counts_no_blocks)
+        snprintf(count.text, sizeof count.text, "%" PRIu64, site->count);
+    return count;
+}
+
 void pl_text_breakdown(struct pl_page *page, const struct pl_breakdown *breakdown,
                        size_t usual_rows) {
     PL_AUTO_ARRAY struct pl_site *shown = NULL;
@@ -92,21 +101,25 @@ void pl_text_breakdown(struct pl_page *page, const struct pl_breakdown *breakdow
         else arrput(others, *site);
     }
     size_t columns = widest_place(page, shown, arrlenu(shown));
-    put_header(page, "Resident", "Requested", "Line");
+    const struct pl_import *import = &page->model->import;
+    if (import->is_imported)
+        put_header(page, "Held", import->counts_no_blocks ? "" : "Blocks", "By");
+    else put_header(page, "Resident", "Requested", "Line");
     PL_EACH (site, shown) {
         PL_AUTO_FREE char *resident =
             pl_format("%s%s", site->estimated ? "~" : "", pl_size_text(site->resident_bytes).text);
         PL_AUTO_FREE char *note = site->cow_bytes > site->resident_bytes / 10
                                       ? pl_format("[%s copied]", pl_size_text(site->cow_bytes).text)
                                       : NULL;
-        put_columns(page, PL_PLAIN, resident, pl_size_text(site->bytes).text, "");
+        put_columns(page, PL_PLAIN, resident, beside_resident(page, site).text, "");
         put_place(page, site->frame, columns, note);
     }
     if (others) {
         struct pl_site rest = pl_sites_sum(others, arrlenu(others));
         put_columns(page, PL_PLAIN, pl_size_text(rest.resident_bytes).text,
-                    pl_size_text(rest.bytes).text, "");
-        put_rest(page, arrlenu(others), "line", "lines");
+                    beside_resident(page, &rest).text, "");
+        put_rest(page, arrlenu(others), import->is_imported ? "holder" : "line",
+                 import->is_imported ? "holders" : "lines");
     }
     put_remainders(page, breakdown);
 }
@@ -198,13 +211,5 @@ void pl_text_refusals(struct pl_page *page, const struct pl_refusal_report *refu
     size_t count = arrlenu(refusals), shown = pl_page_rows(page, count, USUAL_ROWS);
     put_header(page, "Largest", "Times", "Line");
     for (size_t i = 0; i < shown; i++) put_counted(page, &refusals[i].site, 0);
-    put_rest(page, count - shown, "line", "lines");
-}
-
-void pl_text_lines(struct pl_page *page, const struct pl_site *lines) {
-    size_t count = arrlenu(lines), shown = pl_page_rows(page, count, USUAL_ROWS);
-    size_t columns = widest_place(page, lines, shown);
-    put_header(page, "Allocated", "Blocks", "Line");
-    for (size_t i = 0; i < shown; i++) put_counted(page, &lines[i], columns);
     put_rest(page, count - shown, "line", "lines");
 }

@@ -9,4 +9,3 @@ void pl_text_breakdown(struct pl_page *page, const struct pl_breakdown *breakdow
 void pl_text_call_tree(struct pl_page *page, const struct pl_view *view);
 void pl_text_processes(struct pl_page *page, const struct pl_report *report, size_t usual_rows);
 void pl_text_refusals(struct pl_page *page, const struct pl_refusal_report *refusals);
-void pl_text_lines(struct pl_page *page, const struct pl_site *lines);

@@ -8,11 +8,14 @@ enum { SAVES = 3, STACKS = 4, CHANGES = 3 };
 
 static void expect_renders(const struct pl_model *model) {
     struct pl_report report;
-    assert_null(pl_report_make(model, (struct pl_question){.by_stack = true}, &report));
+    struct pl_question question = PL_USUAL_QUESTION;
+    question.by_stack = true;
+    assert_null(pl_report_make(model, question, &report));
     PRINTED(text);
     PRINTED(json);
-    pl_render_text(text.stream, &report, (struct pl_render_options){.columns = 80});
-    pl_render_json(json.stream, &report, (struct pl_render_options){0});
+    pl_render_text(text.stream, (struct pl_reports){&report, 1},
+                   (struct pl_render_options){.columns = 80});
+    pl_render_json(json.stream, (struct pl_reports){&report, 1}, (struct pl_render_options){0});
     assert_true(*printed_text(&text));
     assert_non_null(strstr(printed_text(&json), "\"schema\":1"));
     pl_report_deinit(&report);

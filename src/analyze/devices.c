@@ -1,0 +1,132 @@
+#include "analyze/devices.h"
+
+// The accounts on a device, of one process or, with 0, of all.
+static uint32_t *accounts_of(const struct pl_model *model, uint32_t device, uint32_t process) {
+    uint32_t *accounts = NULL;
+    PL_EACH (account, model->accounts) {
+        if (account->device == device && !account->is_still &&
+            (!process || account->process == process))
+            arrput(accounts, (uint32_t)(account - model->accounts));
+    }
+    return accounts;
+}
+
+static struct pl_site *total_by_operator(const struct pl_books *books,
+                                         const struct pl_share *shares) {
+    const struct pl_model *model = books->model;
+    PL_AUTO_ARRAY uint32_t *operators = NULL;
+    PL_EACH (stack, model->stacks)
+        arrput(operators, model->frames[stack->frame].flags & PL_FRAME_LABEL ? stack->frame : 0);
+    return pl_sites_total(&(struct pl_books){model, operators, books->holdings}, shares);
+}
+
+static struct pl_view make_view(const struct pl_report *report, const struct pl_books *books,
+                                const uint32_t *accounts, enum pl_moment moment,
+                                struct pl_point point) {
+    struct pl_view view = {true, point.time_ns,
+                           pl_breakdown_make(books, accounts, moment, point.bytes)};
+    if (report->question.by_stack)
+        view.calls = pl_call_tree_make(report->model, view.breakdown.shares);
+    if (report->model->import.has_spans)
+        view.operators = total_by_operator(books, view.breakdown.shares);
+    return view;
+}
+
+struct pl_view pl_view_of_still(const struct pl_report *report, const struct pl_books *books,
+                                uint32_t account, int64_t time_ns) {
+    if (!account) return (struct pl_view){0};
+    PL_AUTO_ARRAY uint32_t *accounts = NULL;
+    arrput(accounts, account);
+    return make_view(report, books, accounts, PL_NOW, (struct pl_point){time_ns, 0});
+}
+
+void pl_view_deinit(struct pl_view *view) {
+    pl_breakdown_deinit(&view->breakdown);
+    pl_sites_free(view->operators);
+    arrfree(view->calls);
+}
+
+static enum pl_severity severity_of(const struct pl_model *model,
+                                    const struct pl_device_report *device) {
+    uint64_t peak = device->peak.breakdown.bytes, limit = device->limit_bytes;
+    if (limit && peak >= limit - limit / 20) return PL_CRITICAL;
+    if (limit) return peak >= limit - limit / 10 ? PL_HIGH : PL_MODERATE;
+    if (pl_device_is_gpu(model, device->row) || peak <= 200 * PL_GIB) return PL_MODERATE;
+    return peak > 400 * PL_GIB ? PL_CRITICAL : PL_HIGH;
+}
+
+// A limit that names no device is the host's, or every device's if the input has no host.
+static void choose_limit(const struct pl_report *report, struct pl_device_report *result) {
+    const struct pl_model *model = report->model;
+    bool has_host = false;
+    PL_EACH (device, model->devices)
+        has_host |=
+            device->peak.bytes && !pl_device_is_gpu(model, (uint32_t)(device - model->devices));
+    PL_EACH (limit, report->question.limits) {
+        if (*limit->device ? strcmp(limit->device, result->name) != 0
+                           : has_host && pl_device_is_gpu(model, result->row))
+            continue;
+        result->limit_bytes = limit->bytes;
+        result->limit_source = "--limit";
+    }
+}
+
+static void add_imported(const struct pl_report *report, const struct pl_books *books,
+                         struct pl_device_report *result) {
+    const struct pl_imported_device *imported = result->imported =
+        &report->model->devices[result->row].imported;
+    bool is_timed = !report->model->import.is_untimed;
+    if (!is_timed) result->peak.time_ns = PL_NONE;
+    if (imported->utilization_count)
+        result->utilization_percent = imported->utilization_sum / imported->utilization_count;
+    result->has_holders = imported->has_holders;
+    result->chosen = pl_view_of_still(report, books, imported->chosen, report->question.at_ns);
+    if (imported->has_holders || report->model->import.has_dump)
+        result->end = pl_view_of_still(report, books, imported->end, PL_NONE);
+    for (size_t row = 0; row < arrlenu(report->rankings.plan) && !result->peak_row; row++)
+        if (report->rankings.plan[row].device == result->row)
+            result->peak_row = &report->rankings.plan[row];
+}
+
+static void add_device(struct pl_report *report, const struct pl_books *books, uint32_t row,
+                       uint32_t process) {
+    static const struct pl_imported_device recorded = {.reserved_peak_bytes = PL_NONE,
+                                                       .end_reserved_bytes = PL_NONE,
+                                                       .largest_free_bytes = PL_NONE};
+    const struct pl_model *model = report->model, *earlier = model->earlier;
+    const struct pl_device *device = &model->devices[row];
+    PL_AUTO_ARRAY uint32_t *accounts = accounts_of(model, row, process);
+    const struct pl_account *own = process && accounts ? &model->accounts[*accounts] : NULL;
+    const struct pl_high_water *peak = own ? &own->peak : &device->peak;
+    if (!accounts || !(peak->bytes || device->imported.measured)) return;
+    const struct pl_footprint *footprint =
+        own ? pl_ledger_footprint(model, *accounts, PL_AT_OWN_PEAK) : NULL;
+    struct pl_device_report result = {
+        .row = row,
+        .name = pl_text(model, device->name),
+        .limit_source = pl_text(model, device->limit_source),
+        .limit_bytes = device->limit_bytes,
+        .file_backed_bytes = own ? footprint->file_backed_bytes : device->file_backed_bytes,
+        .profiler_bytes = own ? footprint->profiler_bytes : device->profiler_bytes,
+        .timeline = own ? own->timeline.points : device->timeline.points,
+        .has_holders = true,
+        .imported = &recorded,
+        .utilization_percent = PL_NONE,
+        .peak = make_view(report, books, accounts, own ? PL_AT_OWN_PEAK : PL_AT_JOB_PEAK,
+                          (struct pl_point){peak->time_ns, peak->bytes})};
+    if (model->import.is_imported) add_imported(report, books, &result);
+    if (earlier) {
+        PL_CLEANUP(pl_books_close) struct pl_books then = pl_books_open(earlier, books->sites);
+        PL_AUTO_ARRAY uint32_t *accounts_then = accounts_of(earlier, row, process);
+        struct pl_point point = {arrlen(earlier->runs) ? earlier->runs[0].duration_ns : 0, 0};
+        result.chosen = make_view(report, &then, accounts_then, PL_NOW, point);
+    }
+    choose_limit(report, &result);
+    result.severity = severity_of(model, &result);
+    arrput(report->devices, result);
+}
+
+void pl_devices_add(struct pl_report *report, const struct pl_books *books, uint32_t process) {
+    for (uint32_t row = 0; row < arrlenu(report->model->devices); row++)
+        add_device(report, books, row, process);
+}

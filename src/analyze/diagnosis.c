@@ -1,0 +1,79 @@
+#include "analyze/diagnosis.h"
+
+#include "base/sort.h"
+#include "model/rises.h"
+
+enum { MOST_PLACES = 3 };
+
+static int by_time(const void *left, const void *right) {
+    const struct pl_rise *a = ((const struct pl_spike *)left)->rise,
+                         *b = ((const struct pl_spike *)right)->rise;
+    int order = pl_compare((uint64_t)a->time_ns, (uint64_t)b->time_ns);
+    if (!order) order = pl_compare(a->device, b->device);
+    return order ? order : pl_compare(a->bytes, b->bytes);
+}
+
+static bool has_more_spikes(const void *left, const void *right) {
+    const struct pl_spike_place *a = left, *b = right;
+    return a->count != b->count ? a->count > b->count : a->growth_bytes > b->growth_bytes;
+}
+
+static struct pl_spike_place *find_places(const struct pl_spike *spikes) {
+    struct pl_spike_place *places = NULL;
+    PL_AUTO_MAP struct pl_map index = {0};
+    PL_EACH (spike, spikes) {
+        struct pl_spike_place place = {spike->frame, spike->frame ? 0 : spike->rise->checkpoint};
+        uint64_t key = pl_pair(place.frame, place.checkpoint);
+        if (!key) continue;
+        uint32_t row = pl_map_get(&index, key);
+        if (row >= arrlenu(places)) {
+            pl_map_put(&index, key, row = (uint32_t)arrlen(places));
+            arrput(places, place);
+        }
+        places[row].count++;
+        places[row].growth_bytes += spike->rise->growth_bytes;
+    }
+    PL_SORT_STABLY(places, has_more_spikes);
+    if (arrlen(places) > MOST_PLACES) arrsetlen(places, MOST_PLACES);
+    return places;
+}
+
+// Of the host's memory, unless the input has only a GPU's.
+static void find_jumps(const struct pl_model *model, int64_t jump_bytes,
+                       struct pl_diagnosis *diagnosis) {
+    const struct pl_mark *from = NULL;
+    PL_EACH (mark, model->marks) {
+        if (mark->step != PL_ABSENT || !mark->name) continue;
+        arrput(diagnosis->checkpoints, mark);
+        enum pl_side side = mark->levels[PL_HOST].device == PL_ABSENT ? PL_GPU : PL_HOST;
+        const struct pl_mark_level *level = &mark->levels[side];
+        if (level->bytes == PL_NONE) continue;
+        int64_t growth = from ? level->bytes - from->levels[side].bytes : 0;
+        if (growth > pl_threshold(model, level->device, jump_bytes, PL_USUAL_JUMP_BYTES))
+            arrput(diagnosis->jumps, ((struct pl_jump){from, mark, level->device, growth}));
+        from = mark;
+    }
+}
+
+struct pl_diagnosis pl_diagnosis_make(const struct pl_model *model, const uint32_t *sites,
+                                      int64_t spike_bytes, int64_t jump_bytes) {
+    struct pl_diagnosis diagnosis = {0};
+    PL_EACH (rise, model->rises) {
+        uint64_t least =
+            (uint64_t)pl_threshold(model, rise->device, spike_bytes, PL_USUAL_SPIKE_BYTES);
+        if (rise->growth_bytes > least)
+            arrput(diagnosis.spikes, ((struct pl_spike){rise, sites[rise->stack]}));
+        diagnosis.misses_spikes |= model->largest_dropped_rise > least;
+    }
+    PL_SORT(diagnosis.spikes, by_time);
+    diagnosis.places = find_places(diagnosis.spikes);
+    find_jumps(model, jump_bytes, &diagnosis);
+    return diagnosis;
+}
+
+void pl_diagnosis_deinit(struct pl_diagnosis *diagnosis) {
+    arrfree(diagnosis->spikes);
+    arrfree(diagnosis->places);
+    arrfree(diagnosis->checkpoints);
+    arrfree(diagnosis->jumps);
+}

@@ -1,0 +1,66 @@
+// Memory that does no work: copies in forked workers, fragmentation and leaks.
+#include "analyze/findings.h"
+#include "analyze/labels.h"
+#include "base/units.h"
+
+static void find_copies(struct pl_report *report, const struct pl_device_report *device) {
+    const struct pl_breakdown *peak = &device->peak.breakdown;
+    const struct pl_site *worst = peak->sites;
+    uint64_t bytes = 0;
+    PL_EACH (site, peak->sites) {
+        bytes += site->cow_bytes;
+        if (site->cow_bytes > worst->cow_bytes) worst = site;
+    }
+    if (!worst || bytes < pl_max(peak->bytes / 5, 32 * PL_MIB)) return;
+    PL_AUTO_FREE char *place = pl_label_place(report->model, worst->frame);
+    pl_findings_add(
+        report, PL_MODERATE,
+        pl_format("Forked workers copied %s of their parent's memory", pl_size_text(bytes).text),
+        pl_format("%s of the copies are of blocks from %s.", pl_size_text(worst->cow_bytes).text,
+                  place),
+        pl_format("Reading a Python object writes its reference count. Keep data that workers "
+                  "share in arrays or tensors, and do not write to it."));
+}
+
+static bool find_fragmentation(struct pl_report *report, const struct pl_device_report *device) {
+    if (device->imported->reserved_peak_bytes <= 0) return false;
+    uint64_t reserved = (uint64_t)device->imported->reserved_peak_bytes,
+             peak = device->peak.breakdown.bytes;
+    if (pl_excess(reserved, peak) < pl_max(peak / 2, 256 * PL_MIB)) return false;
+    bool is_tight =
+        device->limit_bytes && reserved >= device->limit_bytes - device->limit_bytes / 10;
+    pl_findings_add(
+        report, is_tight ? PL_HIGH : PL_MODERATE,
+        pl_format("Fragmentation on %s: far more is reserved than allocated", device->name),
+        pl_format("The allocator reserved %s, but at most %s was allocated at once; %s stayed in "
+                  "free blocks.",
+                  pl_size_text(reserved).text, pl_size_text(peak).text,
+                  pl_size_text(reserved - peak).text),
+        pl_format(PL_FRAGMENTATION_ADVICE));
+    return true;
+}
+
+static void find_leaks(struct pl_report *report) {
+    for (size_t i = 0; i < pl_min(arrlenu(report->rankings.leaks), PL_MOST_OF_A_KIND); i++) {
+        const struct pl_leak *leak = &report->rankings.leaks[i];
+        PL_AUTO_FREE char *place = pl_label_place(report->model, leak->frame);
+        PL_AUTO_FREE char *rate =
+            leak->bytes_per_s < 0
+                ? pl_format("an unknown rate")
+                : pl_format("%s a second", pl_size_text((uint64_t)leak->bytes_per_s).text);
+        pl_findings_add(
+            report, PL_MODERATE, pl_format("%s may be leaking", place),
+            pl_format("%s judged that it leaks, at %s.", pl_text(report->model, leak->judge), rate),
+            pl_format("Find what keeps that line's objects alive, such as a list or a cache that "
+                      "only grows."));
+    }
+}
+
+void pl_find_waste(struct pl_report *report) {
+    size_t fragmented = 0;
+    PL_EACH (device, report->devices) {
+        find_copies(report, device);
+        if (fragmented < PL_MOST_OF_A_KIND) fragmented += find_fragmentation(report, device);
+    }
+    find_leaks(report);
+}

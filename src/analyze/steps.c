@@ -1,0 +1,79 @@
+#include "analyze/steps.h"
+
+#include "base/clock.h"
+
+enum { FEWEST_FOR_OUTLIER = 5, OUTLIER_FACTOR = 2 };
+
+static int rising(const void *a, const void *b) {
+    return pl_compare(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+// Between the two nearest values, as NumPy does it.
+static int64_t percentile(const uint64_t *sorted, unsigned percent) {
+    size_t place = (arrlenu(sorted) - 1) * percent, below = place / 100;
+    uint64_t gap = place % 100 ? sorted[below + 1] - sorted[below] : 0;
+    return (int64_t)(sorted[below] + pl_scale(gap, place % 100, 100));
+}
+
+static uint64_t time_per_token(const struct pl_step *step) {
+    return (uint64_t)(step->duration_ns / (step->size > 0 ? step->size : 1));
+}
+
+// The first step of a phase warms up, and a larger step may take longer.
+static void find_outlier(const struct pl_step *const *timed, int64_t median_ns,
+                         struct pl_outlier *outlier) {
+    if (arrlen(timed) < FEWEST_FOR_OUTLIER) return;
+    PL_AUTO_ARRAY uint64_t *rates = NULL;
+    PL_EACH (step, timed) arrput(rates, time_per_token(*step));
+    PL_SORT(rates, rising);
+    uint64_t median_rate = (uint64_t)percentile(rates, 50);
+    for (size_t i = 1; i < arrlenu(timed); i++) {
+        int64_t excess_ns = timed[i]->duration_ns - median_ns;
+        if (timed[i]->duration_ns <= OUTLIER_FACTOR * median_ns || excess_ns < PL_MS ||
+            time_per_token(timed[i]) <= OUTLIER_FACTOR * median_rate)
+            continue;
+        outlier->count++;
+        if (!outlier->step || excess_ns > outlier->step->duration_ns - outlier->median_ns)
+            *outlier = (struct pl_outlier){timed[i], median_ns, outlier->count};
+    }
+}
+
+static void add_phase(const struct pl_model *model, enum pl_phase phase,
+                      struct pl_step_summary *summary) {
+    struct pl_phase_summary result = {phase, 0, PL_NONE, PL_NONE, PL_NONE, PL_NONE, PL_NONE, -1};
+    PL_AUTO_ARRAY const struct pl_step **timed = NULL;
+    PL_AUTO_ARRAY uint64_t *durations = NULL;
+    int64_t total_ns = 0, sized_ns = 0;
+    double tokens = 0;
+    PL_EACH (step, model->steps) {
+        result.count += step->phase == phase;
+        if (step->phase != phase || step->duration_ns == PL_NONE) continue;
+        arrput(timed, step);
+        arrput(durations, (uint64_t)step->duration_ns);
+        total_ns += step->duration_ns;
+        if (step->size < 0) continue;
+        tokens += (double)step->size;
+        sized_ns += step->duration_ns;
+    }
+    if (durations) {
+        PL_SORT(durations, rising);
+        result = (struct pl_phase_summary){phase,
+                                           result.count,
+                                           total_ns,
+                                           total_ns / arrlen(durations),
+                                           percentile(durations, 50),
+                                           percentile(durations, 90),
+                                           percentile(durations, 99),
+                                           sized_ns > 0 ? tokens / pl_seconds(sized_ns) : -1};
+        summary->total_ns += total_ns;
+        find_outlier(timed, result.p50_ns, &summary->outlier);
+    }
+    if (result.count) arrput(summary->phases, result);
+}
+
+struct pl_step_summary pl_step_summary_make(const struct pl_model *model) {
+    struct pl_step_summary summary = {.total_ns = arrlen(model->steps) ? 0 : PL_NONE};
+    for (enum pl_phase phase = 0; phase < PL_PHASE_COUNT; phase++)
+        add_phase(model, phase, &summary);
+    return summary;
+}

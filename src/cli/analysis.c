@@ -1,0 +1,116 @@
+#include "cli/analysis.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+
+#include "base/file.h"
+#include "base/units.h"
+
+enum { MOST_WARNINGS = 10 };
+
+struct pl_error *pl_analysis_protect(const struct pl_analysis *analysis, const char *path) {
+    PL_EACH (file, analysis->files) {
+        if (path && pl_file_same(path, strcmp(file->path, "-") ? file->path : "/dev/stdin") &&
+            pl_file_is_regular(path))
+            return pl_error_create("%s: the output would replace the input", path);
+    }
+    return NULL;
+}
+
+struct pl_error *pl_analysis_list(struct pl_analysis *analysis, char *const *paths, size_t count,
+                                  const char *output) {
+    *analysis = (struct pl_analysis){.files = pl_listing_make(paths, count)};
+    if (!analysis->files)
+        return pl_error_create("a step's size file is read with its trace, not alone");
+    return pl_analysis_protect(analysis, output);
+}
+
+static bool may_warn(size_t *count) {
+    if (++*count == MOST_WARNINGS + 1)
+        pl_error_report(pl_error_create("warning: there is more; --format json lists it all"));
+    return *count <= MOST_WARNINGS;
+}
+
+void pl_analysis_warn(const struct pl_analysis *analysis) {
+    size_t unread = 0, damaged = 0;
+    PL_EACH (file, analysis->runs.unreadable) {
+        if (!may_warn(&unread)) break;
+        pl_error_report(pl_error_hint(
+            pl_error_create("%s%s: %s", analysis->runs.models ? "warning: skipped " : "",
+                            file->path, file->error->message),
+            file->error->hint));
+    }
+    PL_EACH (model, analysis->runs.models) {
+        PL_EACH (input, (*model)->inputs) {
+            PL_EACH (damage, input->damage) {
+                if (!may_warn(&damaged)) return;
+                PL_AUTO_FREE char *times = pl_format(
+                    damage->count > 1 ? " (the first of %" PRIu64 " times)" : "", damage->count);
+                pl_error_report(pl_error_create("warning: %s: byte %" PRIu64 ": %s%s",
+                                                pl_text(*model, input->path), damage->offset,
+                                                damage->what, times));
+            }
+        }
+    }
+}
+
+static struct pl_error *check_moment(const struct pl_model *model, int64_t at_ns) {
+    int64_t duration_ns = arrlen(model->runs) ? model->runs[0].duration_ns : 0;
+    if (at_ns == PL_NONE) return NULL;
+    if (model->import.is_imported && (model->import.is_untimed || !model->import.has_history))
+        return pl_error_create("--at needs memory over time, which this input does not have");
+    if (at_ns <= duration_ns) return NULL;
+    return pl_error_create("--at is past the end of the input, which covers %s",
+                           pl_duration_text(duration_ns).text);
+}
+
+struct pl_error *pl_analysis_run(struct pl_analysis *analysis, struct pl_read_options options,
+                                 struct pl_question question) {
+    // Buffers of a few MiB come and go with each file; keeping them saves faulting them in anew.
+    mallopt(M_MMAP_THRESHOLD, 4 * PL_MIB);
+    mallopt(M_TRIM_THRESHOLD, 16 * PL_MIB);
+    options.replay = (struct pl_replay_options){question.at_ns, question.spike_bytes};
+    analysis->runs = pl_read_runs(analysis->files, options);
+    pl_analysis_warn(analysis);
+    if (!analysis->runs.models) return pl_error_create("%s", "");
+    PL_EACH (model, analysis->runs.models) {
+        struct pl_report report;
+        struct pl_error *error = check_moment(*model, question.at_ns);
+        if (!error) error = pl_report_make(*model, question, &report);
+        if (!error) arrput(analysis->reports, report);
+        else if (arrlen(analysis->runs.models) == 1) return error;
+        else
+            pl_error_report(pl_error_prefix(pl_error_prefix(error, pl_text(*model, (*model)->name)),
+                                            "warning: left out"));
+    }
+    return analysis->reports ? NULL : pl_error_create("no input can answer that");
+}
+
+void pl_analysis_deinit(struct pl_analysis *analysis) {
+    PL_EACH (report, analysis->reports) pl_report_deinit(report);
+    arrfree(analysis->reports);
+    pl_runs_deinit(&analysis->runs);
+    pl_listing_free(analysis->files);
+}
+
+struct pl_reports pl_analysis_reports(const struct pl_analysis *analysis) {
+    return (struct pl_reports){analysis->reports, arrlenu(analysis->reports),
+                               analysis->runs.unreadable};
+}
+
+struct pl_error *pl_reports_write(struct pl_reports reports, pl_renderer *render, size_t top,
+                                  const char *path) {
+    struct pl_output output;
+    struct pl_error *error = pl_output_open(path, &output);
+    if (error) return error;
+    struct pl_render_options options = pl_render_options_for(output.stream);
+    options.top = top;
+    render(output.stream, reports, options);
+    return pl_output_finish(&output);
+}
+
+const struct pl_output_format *pl_output_format_find(const struct pl_output_format *formats,
+                                                     const char *name) {
+    while (formats->name && strcmp(formats->name, name) != 0) formats++;
+    return formats->name ? formats : NULL;
+}

@@ -1,0 +1,36 @@
+// What the commands that analyse files share: reading them, warning, and writing a result.
+#pragma once
+
+#include "read/read.h"
+#include "render/render.h"
+
+struct pl_analysis {
+    struct pl_listed_file *files;
+    struct pl_runs runs;
+    struct pl_report *reports;
+};
+
+// An error if nothing could be read, or if no run can answer the question. Deinit in any case.
+struct pl_error *pl_analysis_list(struct pl_analysis *analysis, char *const *paths, size_t count,
+                                  const char *output);
+struct pl_error *pl_analysis_run(struct pl_analysis *analysis, struct pl_read_options options,
+                                 struct pl_question question);
+void pl_analysis_deinit(struct pl_analysis *analysis);
+
+// On standard error: damage, and the files that could not be read.
+void pl_analysis_warn(const struct pl_analysis *analysis);
+
+struct pl_reports pl_analysis_reports(const struct pl_analysis *analysis);
+// An error if `path`, which may be NULL, is one of the inputs.
+struct pl_error *pl_analysis_protect(const struct pl_analysis *analysis, const char *path);
+// To standard output if `path` is NULL.
+struct pl_error *pl_reports_write(struct pl_reports reports, pl_renderer *render, size_t top,
+                                  const char *path);
+
+struct pl_output_format {
+    const char *name;
+    pl_renderer *render;
+};
+// In a table that ends with a zeroed row; NULL if there is none.
+const struct pl_output_format *pl_output_format_find(const struct pl_output_format *formats,
+                                                     const char *name);

@@ -1,0 +1,100 @@
+// peakline steps: only the table of steps and its totals, at the highest speed.
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/analysis.h"
+#include "cli/commands.h"
+
+static const char usage[] =
+    "Usage: peakline steps [OPTION]... INPUT...\n"
+    "Lists the steps of traces with their times and sizes, and compares runs side by side.\n"
+    "An input is a trace, a folder of traces, or - for standard input.\n\n"
+    "      --format FORMAT  text (the default), json or csv\n"
+    "  -o, --output FILE    Write there instead of to standard output\n"
+    "  -o, --output DIR/    Write one table for each run (csv by default), and totals.json\n";
+
+static const struct pl_output_format formats[] = {{"text", pl_render_steps_text},
+                                                  {"json", pl_render_steps_json},
+                                                  {"csv", pl_render_steps_csv},
+                                                  {0}};
+
+struct request {
+    const char *output;
+    const struct pl_output_format *format; // NULL unless the user chose one.
+};
+
+// An stb_ds array: a path for each run, and last that of the totals.
+static char **name_tables(const char *folder, const char *format, struct pl_reports reports) {
+    char **paths = NULL;
+    PL_AUTO_MODEL struct pl_model *taken = pl_model_create();
+    const char *slash = pl_text_ends(folder, "/") ? "" : "/";
+    for (size_t run = 0; run < reports.count; run++) {
+        const struct pl_model *model = reports.runs[run].model;
+        PL_AUTO_FREE char *name = pl_format("%.200s", pl_text(model, model->name));
+        for (char *at = name; (at = strchr(at, '/'));) *at = '_';
+        size_t known = arrlenu(taken->texts);
+        PL_AUTO_FREE char *number =
+            pl_format(pl_model_text(taken, name) < known ? "#%zu" : "", run + 1);
+        arrput(paths, pl_format("%s%s%s%s.steps.%s", folder, slash, name, number,
+                                strcmp(format, "text") ? format : "txt"));
+    }
+    arrput(paths, pl_format("%s%stotals.json", folder, slash));
+    return paths;
+}
+
+static struct pl_error *write_tables(const struct request *request,
+                                     const struct pl_analysis *analysis) {
+    const struct pl_output_format *format =
+        request->format ? request->format : pl_output_format_find(formats, "csv");
+    struct pl_reports all = pl_analysis_reports(analysis);
+    PL_AUTO_ARRAY char **paths = name_tables(request->output, format->name, all);
+    struct pl_error *error = NULL;
+    PL_EACH (path, paths) error = error ? error : pl_analysis_protect(analysis, *path);
+    if (!error) error = pl_folder_make(request->output);
+    for (size_t run = 0; run < all.count && !error; run++)
+        error =
+            pl_reports_write((struct pl_reports){all.runs + run, 1}, format->render, 0, paths[run]);
+    if (!error) error = pl_reports_write(all, pl_render_totals_json, 0, arrlast(paths));
+    PL_EACH (path, paths) free(*path);
+    return error;
+}
+
+static struct pl_error *answer(const struct request *request, char *const *paths, size_t count) {
+    struct pl_read_options options = pl_read_options_usual();
+    options.steps_only = true;
+    PL_CLEANUP(pl_analysis_deinit) struct pl_analysis analysis;
+    struct pl_error *error = pl_analysis_list(&analysis, paths, count, request->output);
+    if (error || (error = pl_analysis_run(&analysis, options, PL_USUAL_QUESTION))) return error;
+    struct stat status;
+    if (request->output && (pl_text_ends(request->output, "/") ||
+                            (!stat(request->output, &status) && S_ISDIR(status.st_mode))))
+        return write_tables(request, &analysis);
+    return pl_reports_write(pl_analysis_reports(&analysis),
+                            (request->format ? request->format : formats)->render, 0,
+                            request->output);
+}
+
+static const char *take_option(void *context, int option, const char *value) {
+    struct request *request = context;
+    if (option == 'f')
+        return (request->format = pl_output_format_find(formats, value))
+                   ? NULL
+                   : "--format takes text, json or csv";
+    request->output = value;
+    return NULL;
+}
+
+int pl_command_steps(int argc, char **argv) {
+    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    struct request request = {0};
+    int status =
+        pl_command_parse(argc, argv, (struct pl_syntax){usage, options, take_option}, &request);
+    return status == PL_GO_ON
+               ? pl_command_end(answer(&request, argv + optind, (size_t)(argc - optind)))
+               : status;
+}

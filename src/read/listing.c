@@ -1,0 +1,115 @@
+#include "read/listing.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/decimal.h"
+#include "base/map.h"
+#include "base/sort.h"
+#include "base/text.h"
+
+struct listing {
+    struct pl_listed_file *files;
+    struct pl_map seen, families;
+};
+
+static int naturally(const struct dirent **left, const struct dirent **right) {
+    const char *a = (*left)->d_name, *b = (*right)->d_name;
+    for (;; a++, b++) {
+        if (pl_is_digit(*a) && pl_is_digit(*b)) {
+            char *after_a, *after_b;
+            int order = pl_compare(strtoull(a, &after_a, 10), strtoull(b, &after_b, 10));
+            if (order) return order;
+            a = after_a;
+            b = after_b;
+        }
+        if (*a != *b) return (unsigned char)*a - (unsigned char)*b;
+        if (!*a) return strcmp((*left)->d_name, (*right)->d_name);
+    }
+}
+
+static int is_visible(const struct dirent *entry) { return *entry->d_name != '.'; }
+
+static uint64_t identity(const struct stat *status) {
+    return pl_mix(pl_mix(0, status->st_dev), status->st_ino);
+}
+
+static void add_file(struct listing *listing, const char *path, uint64_t bytes, bool in_folder) {
+    const char *name = pl_path_name(path);
+    struct pl_listed_file file = {
+        .path = pl_format("%s", path),
+        .folder = name == path ? pl_format(".")
+                               : pl_format("%.*s", (int)pl_max((size_t)(name - path - 1), 1), path),
+        .family = (uint32_t)arrlen(listing->files),
+        .bytes = bytes};
+    if ((file.number = pl_text_number_after(name, "prefill_step_")) != PL_NONE)
+        file.phase = PL_PREFILL;
+    else if ((file.number = pl_text_number_after(name, "decode_step_")) != PL_NONE)
+        file.phase = PL_DECODE;
+    else file.number = pl_text_number_after(name, "partial_");
+    struct stat folder;
+    if ((in_folder || file.number != PL_NONE) && !stat(file.folder, &folder)) {
+        uint32_t family = pl_map_get(&listing->families, identity(&folder));
+        if (family == PL_ABSENT) pl_map_put(&listing->families, identity(&folder), file.family);
+        else file.family = family;
+    }
+    arrput(listing->files, file);
+}
+
+static void add_path(struct listing *listing, const char *path, bool in_folder);
+
+static void add_folder(struct listing *listing, const char *path, bool in_folder) {
+    PL_AUTO_FREE struct dirent **entries = NULL;
+    size_t before = arrlenu(listing->files);
+    int count = scandir(path, &entries, is_visible, naturally), failure = count < 0 ? errno : 0;
+    for (int i = 0; i < count; i++) {
+        PL_AUTO_FREE char *inner =
+            pl_format("%s%s%s", path, pl_text_ends(path, "/") ? "" : "/", entries[i]->d_name);
+        add_path(listing, inner, true);
+        free(entries[i]);
+    }
+    if (!failure && (in_folder || arrlenu(listing->files) > before)) return;
+    add_file(listing, path, 0, false);
+    arrlast(listing->files).failure = failure ? failure : ENODATA;
+}
+
+static void add_path(struct listing *listing, const char *path, bool in_folder) {
+    struct stat status;
+    if (!strcmp(path, "-") || stat(path, &status)) {
+        add_file(listing, path, 0, in_folder);
+        return;
+    }
+    const char *name = pl_path_name(path);
+    if (pl_map_get(&listing->seen, identity(&status)) != PL_ABSENT) return;
+    pl_map_put(&listing->seen, identity(&status), 0);
+    if (S_ISDIR(status.st_mode)) add_folder(listing, path, in_folder);
+    else if (S_ISREG(status.st_mode) && pl_text_starts(name, "size_") &&
+             pl_is_digit(name[strlen("size_")]) && status.st_size < 256)
+        return;
+    else if (S_ISREG(status.st_mode) || !in_folder)
+        add_file(listing, path, (uint64_t)status.st_size, in_folder);
+}
+
+static bool precedes(const void *left, const void *right) {
+    const struct pl_listed_file *a = left, *b = right;
+    if (a->family != b->family) return a->family < b->family;
+    return a->number != b->number ? a->number < b->number : a->phase < b->phase;
+}
+
+struct pl_listed_file *pl_listing_make(char *const *paths, size_t count) {
+    struct listing listing = {0};
+    for (size_t i = 0; i < count; i++) add_path(&listing, paths[i], false);
+    pl_map_deinit(&listing.seen);
+    pl_map_deinit(&listing.families);
+    PL_SORT_STABLY(listing.files, precedes);
+    return listing.files;
+}
+
+void pl_listing_free(struct pl_listed_file *files) {
+    PL_EACH (file, files) {
+        free(file->path);
+        free(file->folder);
+    }
+    arrfree(files);
+}

@@ -1,0 +1,182 @@
+#include "read/trace/event.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "model/model.h"
+
+#define EACH_BYTE(byte) (0x0101010101010101u * (uint8_t)(byte))
+#define FOUR(a, b, c, d)                                                                           \
+    ((uint32_t)(a) | (uint32_t)(b) << 8 | (uint32_t)(c) << 16 | (uint32_t)(d) << 24)
+
+PL_INLINE uint64_t load_word(const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+// How many of a word's first bytes are in a range of ASCII.
+PL_INLINE unsigned leading_between(uint64_t word, char low, char high) {
+    uint64_t outside =
+        ((word - EACH_BYTE(low)) | (word + EACH_BYTE(0x7f - high)) | word) & EACH_BYTE(0x80);
+    return outside ? (unsigned)__builtin_ctzll(outside) / 8 : 8;
+}
+
+PL_INLINE bool ends_number(const char *at) {
+    return *at == ',' ? !pl_is_digit(at[1]) : *at == '}' || pl_lex_is_space(*at);
+}
+
+PL_INLINE enum pl_skip_status skip_value(const char **at) {
+    if (pl_is_digit(**at)) {
+        unsigned length;
+        do *at += length = leading_between(load_word(*at), '.', '9');
+        while (length == 8);
+        if (PL_LIKELY(ends_number(*at))) return PL_SKIPPED;
+        --*at;
+    }
+    return pl_lex_value(at, true);
+}
+
+// The keys with text come first.
+enum key { PHASE, CATEGORY, NAME, PID, TID, START, DURATION, ARGS, OTHER_KEY, NO_KEY };
+
+PL_INLINE enum key take_key(const char **at, const char *quoted, enum key key) {
+    struct pl_json_string other;
+    if (memcmp(*at, quoted, strlen(quoted)) != 0)
+        return **at == '"' && pl_lex_string(at, &other) ? OTHER_KEY : NO_KEY;
+    *at += strlen(quoted);
+    return key;
+}
+
+PL_INLINE enum key read_key(const char **at) {
+    switch ((uint32_t)load_word(*at)) {
+    case FOUR('"', 'p', 'h', '"'): return take_key(at, "\"ph\"", PHASE);
+    case FOUR('"', 'c', 'a', 't'): return take_key(at, "\"cat\"", CATEGORY);
+    case FOUR('"', 'n', 'a', 'm'): return take_key(at, "\"name\"", NAME);
+    case FOUR('"', 'p', 'i', 'd'): return take_key(at, "\"pid\"", PID);
+    case FOUR('"', 't', 'i', 'd'): return take_key(at, "\"tid\"", TID);
+    case FOUR('"', 't', 's', '"'): return take_key(at, "\"ts\"", START);
+    case FOUR('"', 'd', 'u', 'r'): return take_key(at, "\"dur\"", DURATION);
+    case FOUR('"', 'a', 'r', 'g'): return take_key(at, "\"args\"", ARGS);
+    default: return take_key(at, "\"id\"", OTHER_KEY);
+    }
+}
+
+// Not "id", which also begins the objects that describe devices.
+static bool is_event_key(const char *at) {
+    bool is_rare = pl_text_starts(at, "\"s\"") || pl_text_starts(at, "\"bp\"") ||
+                   pl_text_starts(at, "\"cname\"");
+    return (read_key(&at) < OTHER_KEY || is_rare) && *pl_lex_space(at) == ':';
+}
+
+// The name ends at the first quote that one of an event's keys follows, or else at the last one
+// before a closing brace.
+static bool take_raw_name(const char **at, const char *limit, struct pl_json_string *name) {
+    const char *start = *at + 1, *end = NULL;
+    for (const char *quote = start;
+         quote < limit && (quote = memchr(quote, '"', (size_t)(limit - quote))); quote++) {
+        const char *next = pl_lex_space(quote + 1);
+        if (*next == '}' && (!end || *pl_lex_space(next + 1) == ',')) end = quote;
+        if (*next != ',' || !is_event_key(pl_lex_space(next + 1))) continue;
+        end = quote;
+        break;
+    }
+    if (!end) return false;
+    *name = (struct pl_json_string){start, (uint32_t)(end - start), false};
+    *at = end + 1;
+    return true;
+}
+
+PL_INLINE enum pl_skip_status parse_member(const char **at, const char *raw_name_limit,
+                                           struct pl_event_text *event) {
+    enum key key = read_key(at);
+    if (key == NO_KEY || (**at != ':' && *(*at = pl_lex_space(*at)) != ':')) return PL_SKIP_FAILED;
+    const char *value = *at = pl_lex_space(*at + 1);
+    if (key <= NAME && *value == '"') {
+        struct pl_json_string *string = key == PHASE  ? &event->phase
+                                        : key == NAME ? &event->name
+                                                      : &event->category;
+        if (!(raw_name_limit && key == NAME ? take_raw_name(at, raw_name_limit, string)
+                                            : pl_lex_string(at, string)))
+            return PL_SKIP_FAILED;
+    } else {
+        enum pl_skip_status status = skip_value(at);
+        if (status != PL_SKIPPED) return status;
+    }
+    if (**at != ',' && *(*at = pl_lex_space(*at)) != ',' && **at != '}') return PL_SKIP_FAILED;
+    switch (key) {
+    case PID: event->pid = value; break;
+    case TID: event->tid = value; break;
+    case START: event->start = value; break;
+    case DURATION: event->duration = value; break;
+    case ARGS: event->args = value; break;
+    default: break;
+    }
+    return PL_SKIPPED;
+}
+
+PL_INLINE enum pl_skip_status parse(const char **cursor, const char *raw_name_limit,
+                                    struct pl_event_text *event) {
+    *event = (struct pl_event_text){.phase.bytes = "", .category.bytes = "", .name.bytes = ""};
+    enum pl_skip_status status = PL_SKIPPED;
+    const char *at = pl_lex_space(*cursor + 1);
+    while (*at != '}' && (status = parse_member(&at, raw_name_limit, event)) == PL_SKIPPED &&
+           *at == ',')
+        at = pl_lex_space(at + 1);
+    *cursor = at + (status == PL_SKIPPED);
+    return status;
+}
+
+enum pl_skip_status pl_event_parse(const char **at, struct pl_event_text *event) {
+    return parse(at, NULL, event);
+}
+
+enum pl_skip_status pl_event_parse_loosely(const char **at, const char *limit,
+                                           struct pl_event_text *event) {
+    return parse(at, limit, event);
+}
+
+// Adds up to eight digits to a number, and returns how many there were.
+PL_INLINE unsigned take_digits(const char **at, uint64_t *number) {
+    static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    uint64_t word = load_word(*at);
+    unsigned count = leading_between(word, '0', '9');
+    if (!count) return 0;
+    word = (word & EACH_BYTE(0x0f)) << (64 - 8 * count);
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffu;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffu;
+    *number = *number * scales[count] + (uint32_t)(word * 10000 + (word >> 32));
+    *at += count;
+    return count;
+}
+
+int64_t pl_event_time(const char *value) {
+    if (!value) return PL_NONE;
+    const char *at = value;
+    uint64_t number = 0;
+    if (take_digits(&at, &number) == 8) take_digits(&at, &number);
+    bool is_usual = at > value && number < INT64_MAX / 2 / PL_US;
+    if (*at != '.') number *= PL_US;
+    else if (at++) is_usual &= take_digits(&at, &number) == 3;
+    return is_usual && ends_number(at) ? (int64_t)number : pl_lex_figure(value, PL_US);
+}
+
+int64_t pl_event_row(const char *value) {
+    if (!value) return PL_NONE;
+    const char *at = value;
+    uint64_t digits = 0;
+    if (take_digits(&at, &digits) && ends_number(at)) return (int64_t)digits;
+    int64_t number = pl_lex_figure(at = value, 1);
+    struct pl_json_string text;
+    if (number != PL_NONE || *at != '"' || !pl_lex_string(&at, &text)) return number;
+    return (int64_t)pl_text_hash(text.bytes, text.length) | INT64_MIN;
+}
+
+bool pl_event_seems_to_start(const char *first, const char *at) {
+    const char *before = at;
+    for (const char *wanted = ",}"; *wanted; wanted++) {
+        while (before > first && pl_lex_is_space(before[-1])) before--;
+        if (before == first || *--before != *wanted) return false;
+    }
+    return is_event_key(pl_lex_space(at + 1));
+}

@@ -1,0 +1,26 @@
+// One event of a Chrome-format trace, as its text gives it.
+#pragma once
+
+#include "json/lex.h"
+
+// Strings are empty, and the others NULL, for keys that the event does not have.
+struct pl_event_text {
+    struct pl_json_string phase, category, name;
+    const char *pid, *tid, *start, *duration, *args; // Where each value begins.
+};
+
+// From the opening brace. If it succeeds `*at` is past the closing one; if not, it is where the
+// text went wrong, and the event has the members before that.
+enum pl_skip_status pl_event_parse(const char **at, struct pl_event_text *event);
+// The same for an event whose name has raw quotes, and ends before `limit`.
+enum pl_skip_status pl_event_parse_loosely(const char **at, const char *limit,
+                                           struct pl_event_text *event);
+
+// Microseconds as nanoseconds, or PL_NONE. `value` may be NULL.
+int64_t pl_event_time(const char *value);
+// A pid or tid. A number is itself, also in quotes; other text gets a negative number.
+int64_t pl_event_row(const char *value);
+
+// Whether the brace at `at` looks like the start of an event that follows another. `first` is the
+// earliest byte that may be looked at.
+bool pl_event_seems_to_start(const char *first, const char *at);

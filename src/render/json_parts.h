@@ -1,0 +1,40 @@
+// What the files that write the report's JSON share. docs/report.md lists the keys.
+#pragma once
+
+#include "base/json_writer.h"
+#include "render/render.h"
+
+struct pl_json_page {
+    struct pl_json json;
+    struct pl_reports reports;
+    const struct pl_report *report; // The run being written.
+    const struct pl_model *model;
+    size_t top;
+};
+
+// Opens a row of a list that all runs share. With several, it says whose it is.
+void pl_json_row(struct pl_json_page *page);
+void pl_json_text(struct pl_json_page *page, const char *key, uint32_t text);
+// `at_s`, if the run has times.
+void pl_json_moment(struct pl_json_page *page, int64_t time_ns);
+// A frame, with its source.
+void pl_json_place(struct pl_json_page *page, uint32_t frame);
+// The rows of a ranked list that --top leaves.
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared.
+#define PL_EACH_TOP(item, array, page)                                                             \
+    for (__typeof__(*(array)) *item = (array);                                                     \
+         item && item < (array) + pl_min(arrlenu(array), (page)->top); item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// Each writes one run's part of the key that it is named after.
+typedef void pl_json_part(struct pl_json_page *page);
+pl_json_part pl_json_devices, pl_json_processes, pl_json_refused, pl_json_spikes,
+    pl_json_spike_places, pl_json_checkpoints, pl_json_jumps, pl_json_patterns;
+pl_json_part pl_json_steps, pl_json_phases, pl_json_gpu;
+void pl_json_outcome(struct pl_json *json, struct pl_outcome outcome);
+void pl_json_subtotals(struct pl_json_page *page, const struct pl_subtotal *rows);
+void pl_json_plan(struct pl_json_page *page, const struct pl_plan_row *rows);
+void pl_json_leaks(struct pl_json_page *page, const struct pl_leak *leaks);
+void pl_json_old_blocks(struct pl_json_page *page, const struct pl_old_block *blocks);
+void pl_json_work(struct pl_json_page *page, const struct pl_work *rows);
+void pl_json_lines(struct pl_json_page *page, const struct pl_line *lines);

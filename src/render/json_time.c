@@ -1,0 +1,97 @@
+// The parts of the report's JSON that say where the time went.
+#include "render/json_parts.h"
+
+void pl_json_steps(struct pl_json_page *page) {
+    struct pl_json *json = &page->json;
+    PL_EACH (step, page->model->steps) {
+        pl_json_object(json, NULL);
+        pl_json_text(page, "run", page->model->name);
+        pl_json_text(page, "name", step->name);
+        pl_json_known_string(json, "phase", pl_phase_names[step->phase]);
+        pl_json_figure(json, "number", step->number);
+        pl_json_ms(json, "duration_ms", step->duration_ns);
+        pl_json_figure(json, "size", step->size);
+        pl_json_figure(json, "rank", page->model->import.rank);
+        pl_json_ms(json, "gpu_ms", step->gpu_ns);
+        pl_json_figure(json, "peak_bytes", step->peak_bytes);
+        pl_json_end_object(json);
+    }
+}
+
+void pl_json_phases(struct pl_json_page *page) {
+    struct pl_json *json = &page->json;
+    PL_EACH (phase, page->report->steps.phases) {
+        pl_json_object(json, NULL);
+        pl_json_known_string(json, "phase", pl_phase_names[phase->phase]);
+        pl_json_figure(json, "count", phase->count);
+        pl_json_ms(json, "total_ms", phase->total_ns);
+        pl_json_ms(json, "mean_ms", phase->mean_ns);
+        pl_json_ms(json, "p50_ms", phase->p50_ns);
+        pl_json_ms(json, "p90_ms", phase->p90_ns);
+        pl_json_ms(json, "p99_ms", phase->p99_ns);
+        if (phase->tokens_per_s >= 0) pl_json_real(json, "tokens_per_s", phase->tokens_per_s);
+        pl_json_end_object(json);
+    }
+}
+
+void pl_json_work(struct pl_json_page *page, const struct pl_work *rows) {
+    struct pl_json *json = &page->json;
+    PL_EACH_TOP (work, rows, page) {
+        pl_json_row(page);
+        pl_json_text(page, "name", work->name);
+        pl_json_text(page, "type", work->type);
+        pl_json_ms(json, "total_ms", work->total_ns);
+        if (work->kind != PL_KERNEL) pl_json_ms(json, "self_ms", work->self_ns);
+        pl_json_figure(json, "count", work->count);
+        pl_json_end_object(json);
+    }
+}
+
+static void write_gpu_times(struct pl_json *json, const struct pl_gpu *gpu) {
+    static const char *const keys[PL_GPU_TIME_COUNT] = {[PL_GPU_WINDOW] = "window_ms",
+                                                        [PL_GPU_BUSY] = "busy_ms",
+                                                        [PL_GPU_KERNEL] = "kernel_ms",
+                                                        [PL_GPU_COMPUTE] = "compute_ms",
+                                                        [PL_GPU_COMMUNICATION] = "communication_ms",
+                                                        [PL_GPU_COPY] = "copy_ms",
+                                                        [PL_GPU_HIDDEN_COMMUNICATION] =
+                                                            "communication_overlap_ms",
+                                                        [PL_GPU_HIDDEN_COPY] = "copy_overlap_ms"};
+    for (size_t i = 0; i < PL_GPU_TIME_COUNT; i++) pl_json_ms(json, keys[i], gpu->time_ns[i]);
+    pl_json_ms(json, "idle_ms", pl_gpu_idle_ns(gpu));
+}
+
+void pl_json_gpu(struct pl_json_page *page) {
+    struct pl_json *json = &page->json;
+    pl_json_object(json, "gpu");
+    write_gpu_times(json, &page->report->rankings.all_gpus);
+    pl_json_object(json, "devices");
+    PL_EACH (gpu, page->model->gpus) {
+        pl_json_object(json, pl_text(page->model, gpu->name));
+        write_gpu_times(json, gpu);
+        pl_json_end_object(json);
+    }
+    pl_json_end_object(json);
+    pl_json_array(json, "kernels");
+    pl_json_work(page, page->report->rankings.work[PL_KERNEL]);
+    pl_json_end_array(json);
+    pl_json_end_object(json);
+}
+
+void pl_json_lines(struct pl_json_page *page, const struct pl_line *lines) {
+    static const char *const keys[PL_LINE_FIGURE_COUNT] = {
+        [PL_LINE_PYTHON_NS] = "python_s",           [PL_LINE_NATIVE_NS] = "native_s",
+        [PL_LINE_SYSTEM_NS] = "system_s",           [PL_LINE_ALLOCATED_BYTES] = "allocated_bytes",
+        [PL_LINE_ALLOCATIONS] = "allocation_count", [PL_LINE_PEAK_BYTES] = "peak_bytes",
+        [PL_LINE_AVERAGE_BYTES] = "average_bytes",  [PL_LINE_COPIED_BYTES] = "copied_bytes",
+        [PL_LINE_GPU_PERCENT] = "gpu_percent",      [PL_LINE_GPU_PEAK_BYTES] = "gpu_peak_bytes"};
+    PL_EACH_TOP (line, lines, page) {
+        pl_json_row(page);
+        pl_json_place(page, line->frame);
+        pl_json_text(page, "source", line->source);
+        for (size_t i = 0; i < PL_LINE_FIGURE_COUNT; i++)
+            (i <= PL_LINE_SYSTEM_NS ? pl_json_seconds : pl_json_figure)(&page->json, keys[i],
+                                                                        line->figures[i]);
+        pl_json_end_object(&page->json);
+    }
+}

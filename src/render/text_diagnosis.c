@@ -1,0 +1,104 @@
+// Chunks, checkpoints, jumps and spikes, as text.
+#include "analyze/labels.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "render/grid.h"
+#include "render/text_sections.h"
+
+enum { USUAL_ROWS = 30, USUAL_SPIKES = 10 };
+
+static int64_t known_time(const struct pl_page *page, int64_t time_ns) {
+    return page->model->import.is_untimed ? PL_NONE : time_ns;
+}
+
+static void put_chunks(struct pl_page *page) {
+    const struct pl_model *model = page->model;
+    if (!model->import.is_rss_log) return;
+    struct pl_grid grid = {0};
+    pl_grid_head(&grid, "From|To|Samples|Start RAM|End RAM|Growth|Peak RAM|<File");
+    size_t shown = pl_page_rows(page, arrlenu(model->inputs), USUAL_ROWS);
+    for (const struct pl_input *input = model->inputs; input < model->inputs + shown; input++) {
+        const struct pl_chunk *chunk = &input->chunk;
+        pl_grid_time(&grid, chunk->samples ? chunk->start_ns - model->import.epoch_ns : PL_NONE);
+        pl_grid_time(&grid, chunk->samples ? chunk->end_ns - model->import.epoch_ns : PL_NONE);
+        pl_grid_count(&grid, chunk->samples);
+        const int64_t sizes[] = {chunk->start_bytes, chunk->end_bytes, pl_chunk_growth(chunk),
+                                 chunk->peak_bytes};
+        for (size_t i = 0; i < PL_COUNT(sizes); i++)
+            pl_grid_size(&grid, chunk->samples ? sizes[i] : PL_NONE);
+        pl_grid_put(&grid, "%s", pl_path_name(pl_text(model, input->path)));
+    }
+    pl_grid_print(page, &grid, "Files", arrlenu(model->inputs) - shown);
+}
+
+static void put_checkpoints(struct pl_page *page, const struct pl_diagnosis *diagnosis) {
+    struct pl_grid grid = {0};
+    pl_grid_head(&grid, "At|RAM|VRAM|<Checkpoint");
+    size_t shown = pl_page_rows(page, arrlenu(diagnosis->checkpoints), USUAL_ROWS);
+    for (size_t i = 0; i < shown; i++) {
+        const struct pl_mark *mark = diagnosis->checkpoints[i];
+        pl_grid_time(&grid, known_time(page, mark->time_ns));
+        for (size_t side = 0; side < PL_SIDE_COUNT; side++)
+            pl_grid_size(&grid, mark->levels[side].bytes);
+        pl_grid_put(&grid, "%s", pl_text(page->model, mark->name));
+    }
+    pl_grid_print(page, &grid, "Checkpoints", arrlenu(diagnosis->checkpoints) - shown);
+
+    pl_grid_head(&grid, "Growth|<From|<To");
+    shown = pl_page_rows(page, arrlenu(diagnosis->jumps), USUAL_ROWS);
+    for (size_t i = 0; i < shown; i++) {
+        const struct pl_jump *jump = &diagnosis->jumps[i];
+        pl_grid_size(&grid, jump->growth_bytes);
+        pl_grid_put(&grid, "%s", pl_text(page->model, jump->from->name));
+        pl_grid_put(&grid, "%s", pl_text(page->model, jump->to->name));
+    }
+    pl_grid_print(page, &grid, "Jumps between checkpoints", arrlenu(diagnosis->jumps) - shown);
+}
+
+static void put_where(struct pl_page *page, struct pl_grid *grid, uint32_t checkpoint,
+                      uint32_t frame) {
+    PL_AUTO_FREE char *place = pl_label_place(page->model, frame);
+    pl_grid_put(grid, "%s", pl_text(page->model, checkpoint));
+    pl_grid_put(grid, "%s", frame ? place : "");
+}
+
+static bool is_larger(const void *a, const void *b) {
+    return ((const struct pl_spike *)a)->rise->growth_bytes >
+           ((const struct pl_spike *)b)->rise->growth_bytes;
+}
+
+static void put_spikes(struct pl_page *page, const struct pl_diagnosis *diagnosis) {
+    PL_AUTO_ARRAY struct pl_spike *spikes = NULL;
+    size_t count = arrlenu(diagnosis->spikes), shown = pl_page_rows(page, count, USUAL_SPIKES);
+    PL_APPEND(spikes, diagnosis->spikes, count);
+    if (shown < count) PL_SORT_STABLY(spikes, is_larger);
+    struct pl_grid grid = {0};
+    pl_grid_head(&grid, "At|Growth|<Device|RAM|VRAM|<During|<Line");
+    for (size_t i = 0; i < shown; i++) {
+        const struct pl_rise *rise = spikes[i].rise;
+        int64_t own = (int64_t)rise->bytes,
+                other = rise->other_name ? (int64_t)rise->other_bytes : PL_NONE;
+        bool on_gpu = pl_device_is_gpu(page->model, rise->device);
+        pl_grid_time(&grid, known_time(page, rise->time_ns));
+        pl_grid_size(&grid, (int64_t)rise->growth_bytes);
+        pl_grid_put(&grid, "%s", pl_text(page->model, page->model->devices[rise->device].name));
+        pl_grid_size(&grid, on_gpu ? other : own);
+        pl_grid_size(&grid, on_gpu ? own : other);
+        put_where(page, &grid, rise->checkpoint, spikes[i].frame);
+    }
+    pl_grid_print(page, &grid, shown < count ? "Largest spikes" : "Spikes", count - shown);
+
+    pl_grid_head(&grid, "Spikes|Growth|<During|<Line");
+    PL_EACH (place, diagnosis->places) {
+        pl_grid_count(&grid, (int64_t)place->count);
+        pl_grid_size(&grid, (int64_t)place->growth_bytes);
+        put_where(page, &grid, place->checkpoint, place->frame);
+    }
+    pl_grid_print(page, &grid, "Places with the most spikes", 0);
+}
+
+void pl_text_diagnosis(struct pl_page *page, const struct pl_report *report) {
+    put_chunks(page);
+    put_checkpoints(page, &report->diagnosis);
+    put_spikes(page, &report->diagnosis);
+}

@@ -1,0 +1,15 @@
+// The sections of the text report that follow its first screen. One without data prints nothing.
+#pragma once
+
+#include "render/page.h"
+
+void pl_text_diagnosis(struct pl_page *page, const struct pl_report *report);
+void pl_text_holdings(struct pl_page *page,
+                      const struct pl_report *report); // Plans, tags and sizes.
+void pl_text_work(struct pl_page *page, const struct pl_report *report);
+void pl_text_lines(struct pl_page *page, const struct pl_report *report);
+
+// One run's steps, in at most `usual_rows` rows.
+void pl_text_steps(struct pl_page *page, const struct pl_report *report, size_t usual_rows);
+// Each run's total and its phases.
+void pl_text_step_totals(struct pl_page *page, struct pl_reports reports);
