@@ -95,7 +95,7 @@ void pl_ledger_change(struct pl_model *model, uint32_t row, const struct pl_tall
     pl_tally_add(&holding->tally[PL_NOW], &change);
     pl_tally_add(&account->sum, &change);
     model->devices[account->device].requested_bytes += change.bytes;
-    pl_rises_credit(model, holding, &change);
+    pl_rises_credit(model, row, &change);
 }
 
 void pl_ledger_count_allocation(struct pl_model *model, uint32_t row, uint64_t bytes,

@@ -139,7 +139,6 @@ struct pl_holding {
     uint64_t changed;
     uint64_t allocated_bytes, allocated_count;
     struct pl_tally tally[PL_MOMENT_COUNT];
-    struct pl_gain gain;
 };
 
 struct pl_refusal {
@@ -287,6 +286,7 @@ struct pl_model {
     struct pl_subtotal *subtotals[PL_SUBTOTAL_KIND_COUNT];
     struct pl_patterns patterns;
     uint64_t largest_dropped_rise;
+    struct pl_gain *gains; // By holding.
 
     uint64_t clock; // Orders the changes to the ledger against its marks.
     struct pl_changes changes[PL_TABLE_COUNT];

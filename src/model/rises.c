@@ -38,18 +38,19 @@ void pl_rises_add(struct pl_model *model, struct pl_rise rise, size_t most) {
     place(model, row, rise);
 }
 
-void pl_rises_credit(struct pl_model *model, struct pl_holding *holding,
-                     const struct pl_tally *change) {
+void pl_rises_credit(struct pl_model *model, uint32_t row, const struct pl_tally *change) {
+    const struct pl_holding *holding = &model->holdings[row];
     struct pl_climb *climb = &model->devices[model->accounts[holding->account].device].climb;
-    if (holding->gain.climb != climb->number) holding->gain = (struct pl_gain){climb->number};
-    holding->gain.stack = holding->stack;
-    holding->gain.bytes += (int64_t)change->bytes;
-    holding->gain.resident_bytes +=
+    PL_EXTEND(model->gains, (size_t)row + 1);
+    struct pl_gain *gain = &model->gains[row];
+    if (gain->climb != climb->number) *gain = (struct pl_gain){climb->number};
+    gain->stack = holding->stack;
+    gain->bytes += (int64_t)change->bytes;
+    gain->resident_bytes +=
         (int64_t)(change->exact_resident + change->sampled_resident + change->shared_resident);
     // Gains that were given back still count: a spike often ends before the reading that shows it.
-    if (holding->gain.bytes > climb->most_requested.bytes) climb->most_requested = holding->gain;
-    if (holding->gain.resident_bytes > climb->most_resident.resident_bytes)
-        climb->most_resident = holding->gain;
+    if (gain->bytes > climb->most_requested.bytes) climb->most_requested = *gain;
+    if (gain->resident_bytes > climb->most_resident.resident_bytes) climb->most_resident = *gain;
 }
 
 // A request is a weaker sign than measured pages: a vast one may never have been touched.

@@ -19,5 +19,4 @@ void pl_rises_add(struct pl_model *model, struct pl_rise rise, size_t most);
 // other within a second are one.
 void pl_rises_observe(struct pl_model *model, uint32_t device, struct pl_point level);
 // Notes what a holding gained, to name the stack behind the rise under way.
-void pl_rises_credit(struct pl_model *model, struct pl_holding *holding,
-                     const struct pl_tally *change);
+void pl_rises_credit(struct pl_model *model, uint32_t holding, const struct pl_tally *change);

@@ -149,6 +149,7 @@ void expect_same_model(const struct pl_model *read, const struct pl_model *writt
     EXPECT_SAME_ROWS(holdings);
     EXPECT_SAME_ROWS(refusals);
     EXPECT_SAME_ROWS(notices);
+    EXPECT_SAME_ROWS(rises);
     assert_int_equal(arrlen(read->devices), 1);
     expect_same_device(read->devices, written->devices);
     assert_int_equal(arrlen(read->accounts), PROCESSES);
