@@ -53,7 +53,7 @@ static uint64_t guessed_bytes(const struct pl_job *job, const struct pl_tracee *
                       pl_min(growth_bytes, unmeasured[PL_FILLING] + unmeasured[PL_DORMANT]));
 }
 
-static void note_peak(struct pl_job *job) {
+static void note_peak(struct pl_job *job, bool is_higher) {
     uint64_t most_file_bytes = 0, fair_file_bytes = 0, profiler_bytes = job->recorder_bytes;
     job->guessed_at_peak_bytes = 0;
     PL_EACH (member, job->tracees) {
@@ -68,12 +68,17 @@ static void note_peak(struct pl_job *job) {
     }
     struct pl_device *device = &job->model->devices[job->device];
     // Processes mostly map the same libraries. Each of these is a lower bound on their union.
-    device->file_backed_bytes = pl_max(most_file_bytes, fair_file_bytes);
+    uint64_t file_bytes = pl_max(most_file_bytes, fair_file_bytes);
+    // A job often unmaps its files while it is still at its peak.
+    device->file_backed_bytes = pl_max(file_bytes, is_higher ? 0 : device->file_backed_bytes);
     device->profiler_bytes = profiler_bytes;
 }
 
 void pl_levels_observe(struct pl_job *job) {
-    if (pl_ledger_observe_device(job->model, job->device, job->now_ns)) note_peak(job);
+    const struct pl_device *device = &job->model->devices[job->device];
+    bool is_higher =
+        device->held_bytes > device->peak.marked_bytes + device->peak.marked_bytes / 100;
+    if (pl_ledger_observe_device(job->model, job->device, job->now_ns)) note_peak(job, is_higher);
 }
 
 // When a release unmaps a block, the fall in the level is what the block held.
