@@ -30,11 +30,21 @@ PL_INLINE const char *pl_lex_space(const char *at) {
     return at;
 }
 
+// Most keys and categories end within 16 bytes, too few to pay for a call.
+PL_INLINE const char *pl_lex_find_special(const char *text) {
+    signed char __attribute__((vector_size(16))) bytes;
+    uint64_t __attribute__((vector_size(16))) found;
+    memcpy(&bytes, text, sizeof bytes);
+    found = (__typeof__(found))((bytes == '"') | (bytes == '\\') | (bytes < ' '));
+    if (found[0]) return text + __builtin_ctzll(found[0]) / 8;
+    return found[1] ? text + 8 + __builtin_ctzll(found[1]) / 8 : pl_vector->find_special(text + 16);
+}
+
 // Each of the following starts at a token's first byte and steps over the token. If it returns
 // false, `*at` is where the token went wrong.
 
 PL_INLINE bool pl_lex_string(const char **at, struct pl_json_string *string) {
-    const char *start = *at + 1, *end = pl_vector->find_special(start);
+    const char *start = *at + 1, *end = pl_lex_find_special(start);
     bool is_plain = *end == '"';
     while (PL_UNLIKELY(*end != '"' && *end))
         end = pl_vector->find_special(end + 1 + (*end == '\\' && end[1]));

@@ -82,10 +82,11 @@ static uint8_t kind_of(struct pl_json_string category) {
 static struct pl_record *add_record(struct decoder *decoder, uint8_t kind) {
     const struct pl_event_text *event = &decoder->event;
     struct pl_record *record = arraddnptr(decoder->decoded->records, 1);
-    *record = (struct pl_record){.kind = kind,
-                                 .pid = pl_event_row(event->pid),
-                                 .tid = pl_event_row(event->tid),
-                                 .start_ns = pl_event_time(event->start)};
+    record->kind = kind;
+    record->name = record->detail = 0;
+    record->pid = pl_event_row(event->pid);
+    record->tid = pl_event_row(event->tid);
+    record->start_ns = pl_event_time(event->start);
     return record;
 }
 
@@ -130,7 +131,7 @@ static void add_span(struct decoder *decoder, bool is_beginning) {
     if (is_beginning) record->kind = PL_RECORD_BEGIN;
     record->duration_ns = pl_event_time(event->duration);
     record->correlation =
-        is_launched ? pl_event_row(pl_lex_member(event->args, "correlation")) : PL_NONE;
+        is_launched ? pl_event_integer(pl_lex_member(event->args, "correlation")) : PL_NONE;
     if (decoder->steps_only && family == PL_NO_STEP) return;
     if (kind != PL_RECORD_COPY) record->name = intern(decoder, name);
     if (has_call_stack) record->detail = intern_argument(decoder, "Call stack");
@@ -144,7 +145,7 @@ static void add_memory(struct decoder *decoder, uint8_t kind) {
     const char *values[COUNT];
     int64_t figures[COUNT];
     pl_lex_members(decoder->event.args, keys, COUNT, values);
-    for (size_t i = 0; i < COUNT; i++) figures[i] = pl_lex_figure(values[i], 1);
+    for (size_t i = 0; i < COUNT; i++) figures[i] = pl_event_integer(values[i]);
     // An address may be past the range of other figures, and only has to be told from others.
     if (figures[ADDRESS] == PL_NONE && values[ADDRESS])
         figures[ADDRESS] = (int64_t)strtoull(values[ADDRESS], NULL, 10);
@@ -160,10 +161,10 @@ static void add_memory(struct decoder *decoder, uint8_t kind) {
 static void take_event(struct decoder *decoder) {
     const struct pl_event_text *event = &decoder->event;
     decoder->decoded->events++;
-    if (PL_UNLIKELY(!event->name.is_plain && event->name.length) &&
+    if (PL_UNLIKELY(!event->name.is_plain) &&
         !pl_json_unescape(event->name, &decoder->decoded->scratch))
         note_damage(decoder, "a name has raw control characters or bytes that are not UTF-8");
-    switch (event->phase.length == 1 ? *event->phase.bytes : 0) {
+    switch (event->phase) {
     case 'X': add_span(decoder, false); break;
     case 'B': add_span(decoder, true); break;
     case 'E': add_record(decoder, PL_RECORD_END); break;
@@ -204,8 +205,8 @@ static const char *repair(struct decoder *decoder) {
         return at;
     }
     bool is_tail = next == stretch->end && stretch->is_last;
-    if (is_object && at < next && *at && event->phase.length && event->start && event->tid &&
-        (event->duration || *event->phase.bytes != 'X') && !is_tail) {
+    if (is_object && at < next && *at && event->phase && event->start && event->tid &&
+        (event->duration || event->phase != 'X') && !is_tail) {
         note_damage(decoder, "the end of an event is not valid JSON; its name and time were kept");
         take_event(decoder);
     } else

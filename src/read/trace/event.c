@@ -36,7 +36,6 @@ PL_INLINE enum pl_skip_status skip_value(const char **at) {
     return pl_lex_value(at, true);
 }
 
-// The keys with text come first.
 enum key { PHASE, CATEGORY, NAME, PID, TID, START, DURATION, ARGS, OTHER_KEY, NO_KEY };
 
 PL_INLINE enum key take_key(const char **at, const char *quoted, enum key key) {
@@ -91,10 +90,11 @@ PL_INLINE enum pl_skip_status parse_member(const char **at, const char *raw_name
     enum key key = read_key(at);
     if (key == NO_KEY || (**at != ':' && *(*at = pl_lex_space(*at)) != ':')) return PL_SKIP_FAILED;
     const char *value = *at = pl_lex_space(*at + 1);
-    if (key <= NAME && *value == '"') {
-        struct pl_json_string *string = key == PHASE  ? &event->phase
-                                        : key == NAME ? &event->name
-                                                      : &event->category;
+    if (key == PHASE && *value == '"' && value[2] == '"' && value[1] > '"' && value[1] != '\\') {
+        event->phase = value[1];
+        *at += 3;
+    } else if ((key == CATEGORY || key == NAME) && *value == '"') {
+        struct pl_json_string *string = key == NAME ? &event->name : &event->category;
         if (!(raw_name_limit && key == NAME ? take_raw_name(at, raw_name_limit, string)
                                             : pl_lex_string(at, string)))
             return PL_SKIP_FAILED;
@@ -116,7 +116,10 @@ PL_INLINE enum pl_skip_status parse_member(const char **at, const char *raw_name
 
 PL_INLINE enum pl_skip_status parse(const char **cursor, const char *raw_name_limit,
                                     struct pl_event_text *event) {
-    *event = (struct pl_event_text){.phase.bytes = "", .category.bytes = "", .name.bytes = ""};
+    // One by one, because GCC clears a struct this large with a slow string instruction.
+    event->phase = 0;
+    event->category = event->name = (struct pl_json_string){"", 0, true};
+    event->pid = event->tid = event->start = event->duration = event->args = NULL;
     enum pl_skip_status status = PL_SKIPPED;
     const char *at = pl_lex_space(*cursor + 1);
     while (*at != '}' && (status = parse_member(&at, raw_name_limit, event)) == PL_SKIPPED &&
@@ -161,14 +164,21 @@ int64_t pl_event_time(const char *value) {
     return is_usual && ends_number(at) ? (int64_t)number : pl_lex_figure(value, PL_US);
 }
 
-int64_t pl_event_row(const char *value) {
+int64_t pl_event_integer(const char *value) {
     if (!value) return PL_NONE;
-    const char *at = value;
-    uint64_t digits = 0;
-    if (take_digits(&at, &digits) && ends_number(at)) return (int64_t)digits;
-    int64_t number = pl_lex_figure(at = value, 1);
+    const char *first = value + (*value == '-' || *value == '"'), *at = first;
+    uint64_t number = 0;
+    if (take_digits(&at, &number) == 8) take_digits(&at, &number);
+    if (at == first || !(*value == '"' ? *at == '"' : ends_number(at)))
+        return pl_lex_figure(value, 1);
+    return *value == '-' ? -(int64_t)number : (int64_t)number;
+}
+
+int64_t pl_event_row(const char *value) {
+    int64_t number = pl_event_integer(value);
     struct pl_json_string text;
-    if (number != PL_NONE || *at != '"' || !pl_lex_string(&at, &text)) return number;
+    if (number != PL_NONE || !value || *value != '"' || !pl_lex_string(&value, &text))
+        return number;
     return (int64_t)pl_text_hash(text.bytes, text.length) | INT64_MIN;
 }
 

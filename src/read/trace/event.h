@@ -3,9 +3,10 @@
 
 #include "json/lex.h"
 
-// Strings are empty, and the others NULL, for keys that the event does not have.
+// Strings are empty, and the others zero, for keys that the event does not have.
 struct pl_event_text {
-    struct pl_json_string phase, category, name;
+    char phase;
+    struct pl_json_string category, name;
     const char *pid, *tid, *start, *duration, *args; // Where each value begins.
 };
 
@@ -16,8 +17,9 @@ enum pl_skip_status pl_event_parse(const char **at, struct pl_event_text *event)
 enum pl_skip_status pl_event_parse_loosely(const char **at, const char *limit,
                                            struct pl_event_text *event);
 
-// Microseconds as nanoseconds, or PL_NONE. `value` may be NULL.
+// Each gives PL_NONE for NULL or for what is no number. The first makes microseconds nanoseconds.
 int64_t pl_event_time(const char *value);
+int64_t pl_event_integer(const char *value);
 // A pid or tid. A number is itself, also in quotes; other text gets a negative number.
 int64_t pl_event_row(const char *value);
 
