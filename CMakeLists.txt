@@ -3,6 +3,7 @@ project(peakline VERSION 0.1.0 LANGUAGES C)
 
 option(PEAKLINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PEAKLINE_WERROR "Treat warnings as errors" OFF)
+option(PEAKLINE_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
 option(PEAKLINE_TESTS "Build the unit tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -66,4 +67,10 @@ install(TARGETS peakline-agent LIBRARY DESTINATION lib)
 if(PEAKLINE_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+
+if(PEAKLINE_FUZZ)
+  target_compile_options(peakline-core PUBLIC -fsanitize=fuzzer-no-link)
+  add_executable(fuzz tests/fuzz/fuzz.c)
+  target_link_libraries(fuzz PRIVATE peakline-core -fsanitize=fuzzer)
 endif()

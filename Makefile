@@ -6,7 +6,8 @@ JOBS := $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libdw-dev libelf-dev libiberty-dev libisal-dev \
 	libstb-dev libutf8proc-dev libxxhash-dev libzstd-dev
-TEST_PACKAGES := g++ python3 python3-venv libcmocka-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev
+TEST_PACKAGES := g++ python3 python3-venv libcmocka-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev \
+	$(if $(filter aarch64,$(shell uname -m)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 C_FILES = $(shell find src tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: all demo test sanitize lint bench install clean
@@ -41,7 +42,7 @@ lint: $(VENV)/installed
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES)
 	find src tests/unit -name '*.c' | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p $(BUILD)
-	clang-tidy --quiet $$(find tests/e2e bench -name '*.c') -- -D_GNU_SOURCE
+	clang-tidy --quiet $$(find tests/e2e tests/fuzz bench -name '*.c') -- -D_GNU_SOURCE -Isrc
 	clang-tidy --quiet $$(find tests/e2e bench -name '*.cpp') -- -std=c++17 -fsized-deallocation
 	clang-tidy --quiet tools/print_layout.c -- $$(/usr/bin/python3-config --includes | sed 's/-I/-isystem /g')
 	$(VENV)/bin/ruff check
@@ -57,4 +58,4 @@ install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-fuzz
