@@ -37,7 +37,7 @@ sanitize:
 	PEAKLINE_SANITIZED=1 $(MAKE) test BUILD=build-sanitize CMAKE_FLAGS="-DPEAKLINE_SANITIZE=ON $(CMAKE_FLAGS)"
 
 lint: $(VENV)/installed
-	@tools/install-packages clang-format clang-tidy python3-dev
+	@tools/install-packages clang-format clang-tidy libsimdjson-dev python3-dev
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -50,7 +50,7 @@ lint: $(VENV)/installed
 	$(VENV)/bin/mypy
 
 bench: all $(VENV)/installed
-	@tools/install-packages heaptrack time
+	@tools/install-packages heaptrack isal libsimdjson-dev time
 	$(VENV)/bin/pip install --quiet -r bench/requirements.txt
 	$(VENV)/bin/python bench/run
 

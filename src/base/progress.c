@@ -16,7 +16,8 @@ void pl_progress_start(struct pl_progress *progress, uint64_t total_bytes) {
 void pl_progress_advance(struct pl_progress *progress, uint64_t bytes) {
     int64_t due_ns = progress ? progress->due_ns : 0;
     if (!due_ns) return;
-    uint64_t done = progress->done_bytes += bytes, total = progress->total_bytes;
+    uint64_t done = atomic_fetch_add(&progress->done_bytes, bytes) + bytes,
+             total = progress->total_bytes;
     int64_t now_ns = pl_now_ns();
     if (now_ns < due_ns ||
         !atomic_compare_exchange_strong(&progress->due_ns, &due_ns, now_ns + 100 * PL_MS))
