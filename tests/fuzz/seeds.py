@@ -141,7 +141,7 @@ def capture_rows(peakline, path):
         [peakline, "run", "--quiet", "-o", path, "--", "sh", "-c", "sort </dev/null"], check=True
     )
     capture = path.read_bytes()
-    for frame in re.finditer(b"\x28\xb5\x2f\xfd", capture):
+    for frame in re.finditer(re.escape(b"\x28\xb5\x2f\xfd"), capture):
         unpack = ["zstd", "--decompress", "--stdout"]
         yield subprocess.run(
             unpack, input=capture[frame.start() :], capture_output=True, check=False
