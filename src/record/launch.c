@@ -70,6 +70,24 @@ static void add_agent_to_environment(const struct launcher *launcher) {
     setenv(PL_SESSION_VARIABLE, session, true);
 }
 
+// A shell's test: a NUL in the first line.
+static bool is_binary(const char *path) {
+    PL_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char head[80];
+    ssize_t length = fd < 0 ? 0 : read(fd, head, sizeof head);
+    return length > 0 && memchr(head, 0, (size_t)length) && !strchr(head, '\n');
+}
+
+// Returns the errno of the failure. execvp alone would hand a damaged program, or one for another
+// machine type, to /bin/sh as a script.
+static int execute(char *const *command) {
+    char room[PL_PROGRAM_PATH_BYTES];
+    const char *path = pl_program_find(command[0], room);
+    if (path && execv(path, command) && errno == ENOEXEC && is_binary(path)) return ENOEXEC;
+    execvp(command[0], command);
+    return errno;
+}
+
 // Returns 0, or the errno of the failed fork or exec.
 static int start_job(struct launcher *launcher, bool with_agent) {
     char *const *command = launcher->launch->command;
@@ -80,8 +98,7 @@ static int start_job(struct launcher *launcher, bool with_agent) {
     if (!pid) {
         if (with_agent) add_agent_to_environment(launcher);
         pl_relay_restore(&launcher->relay);
-        execvp(command[0], command);
-        failure = errno;
+        failure = execute(command);
         _exit(write(fds[1], &failure, sizeof failure) < 0);
     }
     if (pid < 0) failure = errno;

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,20 +58,21 @@ static enum pl_program_kind classify_file(const char *path) {
     return kind;
 }
 
-static enum pl_program_kind classify_in_path(const char *name) {
+const char *pl_program_find(const char *name, char path[PL_PROGRAM_PATH_BYTES]) {
+    if (strchr(name, '/')) return name;
     const char *folders = getenv("PATH");
-    char path[PATH_MAX / 4];
     for (const char *at = folders ? folders : "/bin:/usr/bin", *end;; at = end + 1) {
         end = strchrnul(at, ':');
-        if ((size_t)(end - at) + strlen(name) + 2 <= sizeof path) {
+        if ((size_t)(end - at) + strlen(name) + 2 <= PL_PROGRAM_PATH_BYTES) {
             stpcpy(stpcpy(mempcpy(path, at, (size_t)(end - at)), end == at ? "" : "/"), name);
-            if (!access(path, X_OK)) return classify_file(path);
+            if (!access(path, X_OK)) return path;
         }
-        if (!*end) return PL_PROGRAM_DYNAMIC;
+        if (!*end) return NULL;
     }
 }
 
 enum pl_program_kind pl_program_classify(const char *name, bool search, const char *agent) {
     if (faccessat(AT_FDCWD, agent, R_OK, AT_EACCESS)) return PL_PROGRAM_OUT_OF_REACH;
-    return search && !strchr(name, '/') ? classify_in_path(name) : classify_file(name);
+    char path[PL_PROGRAM_PATH_BYTES];
+    return classify_file(search ? pl_program_find(name, path) : name);
 }

@@ -11,6 +11,11 @@ enum pl_program_kind {
     PL_PROGRAM_OUT_OF_REACH, // The agent's file is not visible to it, as after chroot.
 };
 
+enum { PL_PROGRAM_PATH_BYTES = 1024 };
+
+// `name` itself if it has a slash; else its first match in PATH, written to `path`; else NULL.
+const char *pl_program_find(const char *name, char path[PL_PROGRAM_PATH_BYTES]);
+
 // With `search`, a name without a slash is looked up in PATH. Scripts count as their interpreter.
 enum pl_program_kind pl_program_classify(const char *name, bool search, const char *agent);
 

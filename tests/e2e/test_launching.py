@@ -167,15 +167,24 @@ def test_no_process_needs_to_read_another(build):
         ("./orphan", 127, "its interpreter was not found"),
         ("./plain", 126, "Permission denied"),
         ("./folder", 126, "Is a directory"),
+        ("./damaged", 126, "Exec format error"),
+        ("damaged", 126, "Exec format error"),
     ],
 )
 def test_command_that_cannot_start(command, status, reason):
     Path(script("#!/no/such/interpreter\n", "orphan")).chmod(0o755)
     Path("plain").touch()
     Path("folder").mkdir()
-    result = execute(*recorded(command), env={"PATH": "/usr/bin:/bin"})
+    Path("damaged").write_bytes(Path("/bin/true").read_bytes()[:100])
+    Path("damaged").chmod(0o755)
+    result = execute(*recorded(command), env={"PATH": "/usr/bin:/bin:."})
     assert (result.returncode, result.stderr) == (status, f"peakline: {command}: {reason}\n")
     assert not Path(CAPTURE).exists()
+
+
+def test_script_without_an_interpreter_line_runs_in_the_shell():
+    Path(script('echo "$1"; exit 3\n\0payload', "bare")).chmod(0o755)
+    assert profile("./bare", "hello", status=3).stdout == "hello\n"
 
 
 def test_summary_goes_to_stderr():
