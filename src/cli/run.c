@@ -64,10 +64,16 @@ static struct pl_error *create_default(char *const *command, struct capture_file
     }
 }
 
+static bool is_standard_stream(const char *path) {
+    return pl_file_same(path, "/proc/self/fd/0") || pl_file_same(path, "/proc/self/fd/1") ||
+           pl_file_same(path, "/proc/self/fd/2");
+}
+
 // An existing file keeps its contents until the job has started.
 static struct pl_error *open_chosen(const char *path, char *const *command,
                                     struct capture_file *file) {
     file->path = pl_format("%s", path);
+    if (!strcmp(path, "-")) return pl_error_create("-: a capture needs a regular file");
     file->created = (file->fd = open_capture(path, O_CREAT | O_EXCL)) >= 0;
     if (!file->created && errno == EEXIST) file->fd = open_capture(path, O_CREAT);
     struct stat status;
@@ -75,6 +81,8 @@ static struct pl_error *open_chosen(const char *path, char *const *command,
     if (pl_file_same(path, "/dev/null")) return NULL;
     if (!S_ISREG(status.st_mode))
         return pl_error_create("%s: a capture needs a regular file", path);
+    if (is_standard_stream(path))
+        return pl_error_create("%s: the job's own input or output goes through this file", path);
     for (char *const *argument = command; *argument && status.st_size; argument++)
         if (pl_file_same(path, *argument))
             return pl_error_create("%s: the command itself names this file", path);

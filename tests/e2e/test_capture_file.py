@@ -12,6 +12,7 @@ from harness import (
     CAPTURE,
     KIB,
     MIB,
+    PEAKLINE,
     PYTHON,
     Process,
     Report,
@@ -47,6 +48,7 @@ HOLDER = """
         ("plain/job.peak", "Not a directory"),
         (".", "Is a directory"),
         ("pipe", "a capture needs a regular file"),
+        ("-", "a capture needs a regular file"),
     ],
 )
 def test_unwritable_output_is_refused_before_the_job_starts(output, reason):
@@ -61,6 +63,19 @@ def test_output_never_replaces_the_script():
     job = script("print(1)\n")
     assert peakline("run", "-o", job, "--", PYTHON, job).returncode == 2
     assert Path(job).read_text() == "print(1)\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "redirection"), [("/dev/stdout", ">>"), ("log", "2>>"), ("log", "<")]
+)
+def test_output_never_replaces_a_stream_of_the_job(output, redirection):
+    Path("log").write_text("kept\n")
+    command = PEAKLINE, "run", "-o", output, "touch", "started"
+    result = execute("sh", "-c", f'"$@" {redirection} log', "sh", *command)
+    assert result.returncode == 2
+    assert Path("log").read_text().startswith("kept\n")
+    assert "the job's own input or output" in result.stderr + Path("log").read_text()
+    assert not Path("started").exists()
 
 
 def test_output_in_use_is_refused():
