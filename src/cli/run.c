@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,6 +30,8 @@ struct capture_file {
     int fd;
     bool created;
 };
+
+static void forget_path(const struct capture_file *file) { free(file->path); }
 
 // "train" for `python -u train.py`; otherwise the program's own name.
 static char *name_stem(char *const *command) {
@@ -92,8 +95,35 @@ static struct pl_error *open_chosen(const char *path, char *const *command,
     return NULL;
 }
 
+static struct pl_error *copy_capture(int fd, const struct capture_file *copy) {
+    off_t offset = 0;
+    ssize_t sent;
+    while ((sent = sendfile(copy->fd, fd, &offset, PL_GIB)) > 0) {
+    }
+    return sent ? pl_error_system(copy->path) : NULL;
+}
+
+// Jobs often clear their output folder as they start, and the capture with it. It is then saved
+// again: under its own name if that is free, or else under a default one.
+static struct pl_error *restore_if_removed(char *const *command, struct capture_file *file) {
+    PL_AUTO_FREE char *open_path = pl_format("/proc/self/fd/%d", file->fd);
+    if (access(open_path, F_OK) || pl_file_same(file->path, open_path)) return NULL;
+    struct capture_file copy = {.fd = open_capture(file->path, O_CREAT | O_EXCL)};
+    struct pl_error *error = NULL;
+    if (copy.fd >= 0) copy.path = pl_format("%s", file->path);
+    else error = create_default(command, &copy);
+    if (!error) error = copy_capture(file->fd, &copy);
+    if (error) pl_error_prefix(error, "the capture was removed, and could not be saved again");
+    else if (strcmp(copy.path, file->path) != 0)
+        error = pl_error_create("%s was removed, so the capture is in %s", file->path, copy.path);
+    pl_fd_drop(&copy.fd);
+    free(file->path);
+    file->path = copy.path;
+    return error;
+}
+
 static void print_summary(const struct capture_file *file) {
-    PL_AUTO_FREE char *path = pl_format("/proc/self/fd/%d", file->fd); // The job may have moved it.
+    PL_AUTO_FREE char *path = pl_format("/proc/self/fd/%d", file->fd); // It may have no name.
     struct pl_report report;
     PL_CLEANUP(pl_reading_deinit) struct pl_reading reading = {.options = pl_read_options_usual()};
     struct pl_error *error = pl_source_open(path, NULL, &reading.stream);
@@ -116,16 +146,17 @@ static void print_summary(const struct capture_file *file) {
 }
 
 static int run(struct pl_launch *launch, const char *output, bool quiet) {
-    struct capture_file file;
+    PL_CLEANUP(forget_path) struct capture_file file = {0};
     struct pl_error *error = output ? open_chosen(output, launch->command, &file)
                                     : create_default(launch->command, &file);
-    PL_AUTO_FREE char *path = file.path;
     if (error) return W_EXITCODE(pl_command_fail(error), 0);
     launch->capture_fd = file.fd;
     struct pl_launch_result result = pl_launch_run(launch);
-    if (!result.started && file.created) unlink(path);
+    if (!result.started && file.created) unlink(file.path);
+    if (result.started) error = restore_if_removed(launch->command, &file);
     if (result.started && !quiet) print_summary(&file);
     if (result.error) pl_error_report(result.error);
+    if (error) pl_error_report(error);
     fflush(stderr);
     return result.wait_status;
 }

@@ -88,6 +88,25 @@ def test_output_in_use_is_refused():
     assert "echo ready" in Report()["command"]
 
 
+@pytest.mark.parametrize(
+    ("clearing", "saved", "warning"),
+    [
+        ("rm -r out; mkdir out", "out/job.peak", ""),
+        ("rm -r out", "sh.peak", "out/job.peak was removed, so the capture is in sh.peak"),
+    ],
+)
+def test_job_that_clears_its_output_folder_keeps_its_capture(clearing, saved, warning):
+    Path("out").mkdir()
+    result = peakline("run", "-o", "out/job.peak", "sh", "-c", f"{clearing}; exit 3")
+    assert result.returncode == 3
+    assert result.stderr.endswith(
+        f"More: peakline report {saved}\n" + (warning and f"peakline: {warning}\n")
+    )
+    report = Report(capture=saved)
+    assert (report["outcome"]["exit_code"], report.damage) == (3, [])
+    assert stat.S_IMODE(Path(saved).stat().st_mode) == 0o600
+
+
 def test_earlier_capture_survives_a_command_that_cannot_start():
     profile("true")
     before = Path(CAPTURE).read_bytes()
