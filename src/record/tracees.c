@@ -239,8 +239,8 @@ void pl_tracee_note_exit(struct pl_job *job, int pid, int wait_status) {
 
 // A killed process may have grown since it was last polled. The kernel's high-water mark shows how
 // far, but it can also be a child's, so only as much is believed as the blocks can account for.
-static void take_last_growth(struct pl_job *job, struct pl_tracee *tracee, uint64_t highest_bytes) {
-    if (tracee->stage == PL_ENDED || highest_bytes <= tracee->highest_resident_bytes) return;
+static bool take_last_growth(struct pl_job *job, struct pl_tracee *tracee, uint64_t highest_bytes) {
+    if (tracee->stage == PL_ENDED || highest_bytes <= tracee->highest_resident_bytes) return false;
     const uint64_t *unmeasured = job->model->accounts[tracee->account].sum.unmeasured;
     uint64_t possible_bytes = pl_tracee_placed_bytes(job, tracee) + unmeasured[PL_FRESH] +
                               unmeasured[PL_FILLING] + tracee->loose_bytes +
@@ -251,15 +251,17 @@ static void take_last_growth(struct pl_job *job, struct pl_tracee *tracee, uint6
         pl_min(growth_bytes, pl_excess(possible_bytes, pl_levels_private_bytes(job, tracee)));
     pl_levels_update(job, tracee, level);
     pl_levels_observe(job);
+    return true;
 }
 
 void pl_tracee_note_status(struct pl_job *job, int pid, int parent_pid, int wait_status,
                            uint64_t highest_resident_bytes) {
     struct pl_tracee *tracee = pl_tracee_find(job, pid);
     uint32_t row = pl_map_get(&job->process_by_pid, (uint64_t)pid);
+    bool grew = false;
     if (tracee) {
-        if (WIFSIGNALED(wait_status) && tracee->followed)
-            take_last_growth(job, tracee, highest_resident_bytes);
+        grew = WIFSIGNALED(wait_status) && tracee->followed &&
+               take_last_growth(job, tracee, highest_resident_bytes);
         end(job, tracee);
         tracee->status_known = true;
     } else if (row == PL_ABSENT) {
@@ -270,6 +272,9 @@ void pl_tracee_note_status(struct pl_job *job, int pid, int parent_pid, int wait
             pl_model_text(job->model, unfollowed_reasons[PL_PROGRAM_DYNAMIC]);
     }
     set_outcome(job, tracee ? tracee->process : row, wait_status);
+    // Its end must not come before its peak. Only now, since the kernel's kill was matched to the
+    // moment that it vanished, and a large process takes seconds from then until it is reaped.
+    if (grew) edit_process(job, tracee->process)->ended_ns = job->now_ns;
 }
 
 // /proc shows no memory for a process whose main thread has exited while others run on.

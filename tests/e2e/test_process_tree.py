@@ -124,6 +124,7 @@ def test_abrupt_end_loses_nothing(ending, status, outcome):
     """
     report = profile_script(source, status=status)
     assert report["outcome"] == outcome
+    assert report.cpu["peak_at_s"] <= report.root["ended_at_s"]
     assert report.resident("hold") == about(200, within=4)
     assert only(tagged(report.root["at_end"], "hold"))["bytes"] == about(200)
 
