@@ -33,17 +33,29 @@ socklen_t pl_session_address(const struct pl_session *session, struct sockaddr_u
     return (socklen_t)(end - (char *)address);
 }
 
+static bool sets_variables(const char *word) {
+    const char *slash = strrchr(word, '/'), *name = slash ? slash + 1 : word;
+    return !strcmp(name, "env") || !strcmp(name, "sudo");
+}
+
 size_t pl_command_format(char *const *arguments, char text[PL_COMMAND_BYTES]) {
     static const char more[] = "...", quote_in_quotes[] = "'\\''";
     char *end = text, *last = text + PL_COMMAND_BYTES - sizeof more - 2 * sizeof quote_in_quotes;
+    bool among_settings = false;
     for (size_t i = 0; arguments && arguments[i] && end < last; i++) {
-        bool quoted = !*arguments[i] || strpbrk(arguments[i], " \t\n'\"\\$&|;<>()*?`#");
+        const char *word = arguments[i], *equals = among_settings ? strchr(word, '=') : NULL;
+        size_t length = equals ? (size_t)(equals + 1 - word) : strlen(word);
+        // The word after an option may be that option's value rather than the command.
+        among_settings = sets_variables(word) ||
+                         (among_settings && (equals || *word == '-' || *arguments[i - 1] == '-'));
+        bool quoted = !length || strcspn(word, " \t\n'\"\\$&|;<>()*?`#") < length;
         if (i) *end++ = ' ';
         if (quoted) *end++ = '\'';
-        for (const char *at = arguments[i]; *at && end < last; at++) {
+        for (const char *at = word; at < word + length && end < last; at++) {
             if (*at == '\'') end = stpcpy(end, quote_in_quotes);
             else *end++ = *at;
         }
+        if (equals && end < last) end = stpcpy(end, more);
         if (quoted) *end++ = '\'';
     }
     return (size_t)(stpcpy(end, end >= last ? more : "") - text);

@@ -39,6 +39,7 @@ void pl_session_format(const struct pl_session *session, char text[PL_SESSION_BY
 socklen_t pl_session_address(const struct pl_session *session, struct sockaddr_un *address);
 
 // Joins arguments as a shell would need them, cut to PL_COMMAND_BYTES. Returns the length.
+// The values in `env NAME=VALUE ...` are left out, since they are often secrets.
 size_t pl_command_format(char *const *arguments, char text[PL_COMMAND_BYTES]);
 // The same from /proc/PID/cmdline. `cmdline` needs room for one byte past `length`.
 void pl_command_from_cmdline(char *cmdline, size_t length, char text[PL_COMMAND_BYTES]);

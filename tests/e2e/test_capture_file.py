@@ -148,8 +148,11 @@ def test_no_environment_values_are_stored():
         import os, subprocess
         block = os.environb[b"TOKEN"] * (1 << 20)  # stored with the source
         subprocess.run(["true"], env={"PASSED_ON": os.environ["TOKEN"]})
+        subprocess.run(["env", "GIVEN=" + os.environ["TOKEN"], "true"])
     """
-    profile_script(source, env={"TOKEN": "not-for-the-capture"})
+    secret = "not-for-the-capture"
+    report = profile("env", f"TYPED={secret}", PYTHON, script(source), env={"TOKEN": secret})
+    assert report["command"].startswith("env TYPED=... ")
     raw = Path(CAPTURE).read_bytes()
     stored = raw + b"".join(decompress(body) for _, body in chunks(raw))
     assert b"stored with the source" in stored

@@ -28,6 +28,15 @@ TEST(commands_are_quoted_for_a_shell) {
     assert_int_equal(pl_command_format(NULL, text), 0);
 }
 
+TEST(values_given_to_env_are_left_out) {
+    char text[PL_COMMAND_BYTES];
+    pl_command_format(
+        (char *[]){"nice", "/bin/env", "-u", "A", "B=x y", "C=", "train", "lr=3", NULL}, text);
+    assert_string_equal(text, "nice /bin/env -u A B=... C=... train lr=3");
+    pl_command_format((char *[]){"python", "train.py", "--mode", "env", "run", "lr=3", NULL}, text);
+    assert_string_equal(text, "python train.py --mode env run lr=3");
+}
+
 // Quotes grow fourfold, so try them at every distance from the end of the buffer.
 TEST(a_long_command_is_cut_within_its_buffer) {
     char quotes[PL_COMMAND_BYTES] = "", text[PL_COMMAND_BYTES];
@@ -61,6 +70,7 @@ int main(void) {
         cmocka_unit_test(a_session_survives_the_environment),
         cmocka_unit_test(the_address_is_abstract_and_omits_the_secret),
         cmocka_unit_test(commands_are_quoted_for_a_shell),
+        cmocka_unit_test(values_given_to_env_are_left_out),
         cmocka_unit_test(a_long_command_is_cut_within_its_buffer),
         cmocka_unit_test(a_rewritten_title_loses_its_padding),
         cmocka_unit_test(the_agent_is_preloaded_first_and_once),
