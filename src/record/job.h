@@ -77,6 +77,7 @@ struct pl_tracee {
 
     struct pl_range agent;
     struct pl_survey survey;
+    struct pl_budget survey_budget;
     bool surveyed, uninspectable;
     uint64_t loose_bytes, surveyed_loose_bytes;
     uint64_t fair_file_bytes, surveyed_file_bytes, scanned_file_bytes;

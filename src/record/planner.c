@@ -5,15 +5,19 @@
 #include "record/family.h"
 #include "record/levels.h"
 #include "record/procfs.h"
+#include "record/tracees.h"
 
 #define NOISE_BYTES (256 * PL_KIB)
 #define LEAST_MAPPED_BLOCK_BYTES (64 * PL_KIB) // Smaller ones lie in a heap.
 #define SETTLING_NS (30 * PL_MS)               // Births and deaths skew the kernel's shares.
+#define OWN_SURVEY_BYTES (16 * PL_MIB)
 #define HANDOFF_COST_NS (30 * PL_US)
+
+static const struct pl_budget new_survey_budget = {2000, 6 * PL_MS, 0};
 
 void pl_planner_init(struct pl_planner *planner) {
     *planner = (struct pl_planner){.budgets = {[PL_INSPECT_BLOCKS] = {600, 15 * PL_MS, 0},
-                                               [PL_INSPECT_LAYOUT] = {2000, 6 * PL_MS, 0},
+                                               [PL_INSPECT_LAYOUT] = new_survey_budget,
                                                [PL_INSPECT_FAMILY] = {400, 15 * PL_MS, 0}},
                                    .certain_growth = {100, 20 * PL_MS, 0}};
 }
@@ -148,23 +152,46 @@ static bool is_worth_surveying(const struct pl_job *job, const struct pl_tracee 
     return can_inspect(tracee) && tracee->followed && job->now_ns - tracee->stage_ns > 10 * PL_MS;
 }
 
-static struct pl_inspection *plan_layout(struct pl_planner *planner, struct pl_job *job,
-                                         bool rising) {
-    struct pl_tracee *chosen = NULL;
-    uint64_t most_bytes = NOISE_BYTES, all_bytes = 0, running = 0;
+// A spawned worker loads its libraries anew, and PyTorch's alone have 119 MiB of static data. On
+// the job's budget each would wait seconds for its turn, so a large one has a budget of its own.
+static struct pl_budget *survey_budget(struct pl_planner *planner, const struct pl_job *job,
+                                       struct pl_tracee *tracee) {
+    if (tracee->process == PL_ROOT_PROCESS || !pl_family_is_eldest(tracee) ||
+        pl_levels_private_bytes(job, tracee) < OWN_SURVEY_BYTES)
+        return &planner->budgets[PL_INSPECT_LAYOUT];
+    if (!tracee->survey_budget.time_per_cost) tracee->survey_budget = new_survey_budget;
+    return &tracee->survey_budget;
+}
+
+static struct pl_tracee *choose_for_survey(struct pl_planner *planner, struct pl_job *job,
+                                           bool rising) {
+    uint64_t all_bytes = 0, most_bytes = NOISE_BYTES;
     PL_EACH (member, job->tracees) {
-        uint64_t bytes = is_worth_surveying(job, *member) ? unsurveyed_bytes(job, *member) : 0;
-        running += (*member)->stage == PL_RUNNING;
-        all_bytes += bytes;
-        if (bytes <= most_bytes) continue;
-        most_bytes = bytes;
-        chosen = *member;
+        if (is_worth_surveying(job, *member)) all_bytes += unsurveyed_bytes(job, *member);
     }
     const struct pl_device *device = &job->model->devices[job->device];
     bool at_peak = !rising && device->held_bytes >= device->peak.bytes - device->peak.bytes / 100;
-    bool urgent = chosen && (!chosen->surveyed || at_peak) && all_bytes > device->peak.bytes / 50;
-    if (!chosen || !pl_budget_allows(&planner->budgets[PL_INSPECT_LAYOUT], job->now_ns, urgent))
-        return NULL;
+    struct pl_tracee *chosen = NULL;
+    PL_EACH (member, job->tracees) {
+        struct pl_tracee *tracee = *member;
+        uint64_t bytes = is_worth_surveying(job, tracee) ? unsurveyed_bytes(job, tracee) : 0;
+        if (bytes <= most_bytes) continue;
+        const struct pl_budget *budget = survey_budget(planner, job, tracee);
+        bool urgent = (!tracee->surveyed || at_peak) && all_bytes > device->peak.bytes / 50;
+        if (!pl_budget_allows(budget, job->now_ns, urgent)) continue;
+        most_bytes = bytes;
+        chosen = tracee;
+        planner->survey_payer = budget == &tracee->survey_budget ? tracee->id : 0;
+    }
+    return chosen;
+}
+
+static struct pl_inspection *plan_layout(struct pl_planner *planner, struct pl_job *job,
+                                         bool rising) {
+    struct pl_tracee *chosen = choose_for_survey(planner, job, rising);
+    if (!chosen) return NULL;
+    size_t running = 0;
+    PL_EACH (member, job->tracees) running += (*member)->stage == PL_RUNNING;
     struct pl_inspection *inspection = start(job, PL_INSPECT_LAYOUT);
     struct pl_subject *subject = add_subject(inspection, job, chosen);
     subject->wants_survey = true;
@@ -287,6 +314,11 @@ void pl_planner_account(struct pl_planner *planner, const struct pl_job *job,
                         enum pl_inspection_kind kind, int64_t cost_ns, uint64_t gained_bytes) {
     // A job with many processes uses more cores, and so can afford more.
     cost_ns = (cost_ns + HANDOFF_COST_NS) / (int64_t)pl_min(1 + arrlenu(job->tracees) / 4, 8);
+    if (kind == PL_INSPECT_LAYOUT && planner->survey_payer) {
+        struct pl_tracee *payer = pl_tracee_by_id(job, planner->survey_payer);
+        if (payer) pl_budget_spend(&payer->survey_budget, job->now_ns, cost_ns);
+        return;
+    }
     const struct pl_device *device = &job->model->devices[job->device];
     // Peaks that are a twentieth higher than the last are few in any job, so finding one is free.
     bool raised_peak =

@@ -12,6 +12,7 @@ struct pl_planner {
     uint64_t
         outside_bytes; // The machine's anonymous memory less the job's, at the last family scan.
     size_t family_turn;
+    uint64_t survey_payer; // The tracee whose budget pays for the latest survey; 0 for the job's.
 };
 
 void pl_planner_init(struct pl_planner *planner);

@@ -236,3 +236,20 @@ def test_spike_in_a_forked_worker():
     """)
     assert (report.resident("parent"), report.resident("spike")) == (about(60), about(40))
     assert report.peak == about_job(100)
+
+
+def test_static_data_of_many_spawned_workers_is_named(build):
+    worker = build("static_data.c", "worker")
+    source = f"""
+        import subprocess
+        for worker in [subprocess.Popen({worker!r}) for _ in range(16)]:
+            worker.wait()
+    """
+    report = profile_script(
+        source,
+        until=lambda report: (
+            report.peak >= 512 * MIB and report["duration_s"] > report.cpu["peak_at_s"] + 1
+        ),
+    )
+    # Surveys are urgent until all but a fiftieth of the peak is explained.
+    assert report.cpu["remainder"]["static_data"] == pytest.approx(512 * MIB, abs=report.peak / 50)
