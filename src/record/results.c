@@ -29,6 +29,18 @@ static void apply_probe(struct pl_job *job, struct pl_tracee *tracee, const stru
     pl_block_replace(job, tracee, block, &next);
 }
 
+// A forked worker's own static data and stack are mostly copies, which join its total only once its
+// family is measured. Until then they must not take their room from its blocks.
+static void fit_to_known_copies(const struct pl_job *job, const struct pl_tracee *tracee,
+                                struct pl_survey *survey) {
+    const uint64_t *unmeasured = job->model->accounts[tracee->account].sum.unmeasured;
+    uint64_t room_bytes = pl_excess(pl_levels_private_bytes(job, tracee),
+                                    pl_tracee_placed_bytes(job, tracee) + unmeasured[PL_FRESH] +
+                                        unmeasured[PL_FILLING]);
+    survey->static_bytes = pl_min(survey->static_bytes, room_bytes);
+    survey->stack_bytes = pl_min(survey->stack_bytes, room_bytes - survey->static_bytes);
+}
+
 static void apply_survey(const struct pl_job *job, struct pl_tracee *tracee,
                          const struct pl_subject *subject) {
     // A large block allocated while the survey ran would have been taken for something else.
@@ -41,6 +53,7 @@ static void apply_survey(const struct pl_job *job, struct pl_tracee *tracee,
     uint64_t at_most_bytes = pl_min(
         newer_bytes, pl_excess(pl_levels_private_bytes(job, tracee), subject->private_bytes));
     survey.foreign_bytes = pl_excess(survey.foreign_bytes, at_most_bytes);
+    if (!pl_family_is_eldest(tracee)) fit_to_known_copies(job, tracee, &survey);
     // What is now known to be static data or stack was loose before.
     tracee->loose_bytes = pl_excess(tracee->loose_bytes + tracee->survey.static_bytes +
                                         tracee->survey.stack_bytes + tracee->survey.agent_bytes,
