@@ -55,7 +55,7 @@ bench: all $(VENV)/installed
 	$(VENV)/bin/python bench/run
 
 install: all
-	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix "$(PREFIX)")
 
 clean:
 	rm -rf build build-sanitize build-fuzz

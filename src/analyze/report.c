@@ -5,6 +5,7 @@
 #include "analyze/devices.h"
 #include "analyze/findings.h"
 #include "analyze/sites.h"
+#include "base/clock.h"
 
 const char *const pl_severity_names[] = {
     [PL_MODERATE] = "moderate", [PL_HIGH] = "high", [PL_CRITICAL] = "critical"};
@@ -96,6 +97,16 @@ static void add_lines(struct pl_report *report, const struct pl_books *books, ui
     pl_lines_rank(report->lines);
 }
 
+// A small helper that came and went, such as the ldconfig that importing PyTorch runs, is listed
+// among the processes but is not worth a note.
+static bool needs_notice(const struct pl_report *report, const struct pl_process_report *result) {
+    const struct pl_process *process = result->process;
+    bool slight = process != report->subject && process->outcome.kind == PL_EXITED &&
+                  process->ended_ns - process->started_ns < PL_SECOND &&
+                  result->peak_bytes < 4 * PL_MIB;
+    return process->unfollowed_because && !slight;
+}
+
 static void add_notices(struct pl_report *report) {
     const struct pl_model *model = report->model;
     PL_EACH (notice, model->notices)
@@ -110,14 +121,16 @@ static void add_notices(struct pl_report *report) {
                          arrlen(report->diagnosis.spikes)));
     PL_AUTO_MAP struct pl_map counts = {0};
     PL_EACH (result, report->processes) {
+        if (!needs_notice(report, result)) continue;
         uint32_t reason = result->process->unfollowed_because;
         pl_map_put(&counts, reason,
                    pl_map_get(&counts, reason) + 1); // Counts from 0 for the first.
     }
     PL_EACH (result, report->processes) {
         const struct pl_process *process = result->process;
+        if (!needs_notice(report, result)) continue;
         uint32_t others = pl_map_take(&counts, process->unfollowed_because);
-        if (!process->unfollowed_because || others == PL_ABSENT) continue;
+        if (others == PL_ABSENT) continue;
         const char *command = pl_text(model, process->command);
         PL_AUTO_FREE char *more =
             others ? pl_format(" and %" PRIu32 " more", others) : pl_format("%s", "");

@@ -10,7 +10,7 @@ struct candidate {
     bool under_python;
 };
 
-static enum rank rank_of(const struct pl_frame *frame) {
+static enum rank rank_of(const struct pl_model *model, const struct pl_frame *frame) {
     bool is_users = frame->flags & PL_FRAME_USER;
     if (frame->flags & PL_FRAME_LABEL) return LABEL;
     // Other tools' native frames have no module, and their innermost are always the allocator's.
@@ -19,6 +19,8 @@ static enum rank rank_of(const struct pl_frame *frame) {
     if (frame->file && frame->line) return is_users ? USERS_LINE : LINE;
     if (!frame->module) return NOTHING;
     if (is_users) return USERS_FUNCTION;
+    // In a stripped program this can be the only name, and it is the same in every program.
+    if (pl_text_starts(pl_text(model, frame->function), "__libc_start_")) return ADDRESS;
     return frame->function ? FUNCTION : ADDRESS;
 }
 
@@ -37,7 +39,7 @@ static bool starts_worker(const struct pl_model *model, const struct pl_frame *f
 static struct candidate extend(const struct pl_model *model, struct candidate outer, uint32_t row) {
     struct candidate inner = {0};
     do {
-        enum rank rank = rank_of(&model->frames[row]);
+        enum rank rank = rank_of(model, &model->frames[row]);
         if (rank > inner.rank) inner = (struct candidate){row, rank, false};
     } while ((row = model->frames[row].inlined_into));
     const struct pl_frame *frame = &model->frames[inner.frame];

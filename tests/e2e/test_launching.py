@@ -150,6 +150,14 @@ def test_static_program_runs_and_is_explained(build, role):
     assert f"no allocation data for process {process['pid']}" in text_report()
 
 
+def test_slight_static_helper_is_listed_without_a_note(build):
+    Path("helper.c").write_text("int main(void) { return 0; }\n")
+    helper = build(str(Path("helper.c").resolve()), "helper", "-static")
+    report = profile("sh", "-c", f"{helper}; true")
+    assert only(process for process in report["processes"] if not process["followed"])
+    assert "no allocation data" not in text_report()
+
+
 def test_no_process_needs_to_read_another(build):
     job = script('block = b"x" * (80 << 20)  # @hold')
     # LeakSanitizer itself uses ptrace.

@@ -28,6 +28,11 @@ def test_program_without_debug_information_gives_function_names(build):
     assert "main (hold)" in text_report()
 
 
+def test_stripped_system_program_is_not_charged_to_the_c_library():
+    report = profile("dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1")
+    assert report.sites[0]["module"].endswith(("/dd", "/coreutils"))
+
+
 def test_stripped_program_gives_offsets(build):
     program = build("hold.c", "hold", "-s")
     site = profile(program).sites[0]
