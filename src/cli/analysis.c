@@ -5,13 +5,16 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "read/step_file.h"
 
 enum { MOST_WARNINGS = 10 };
 
 struct pl_error *pl_analysis_protect(const struct pl_analysis *analysis, const char *path) {
+    if (!path || !pl_file_is_regular(path)) return NULL;
     PL_EACH (file, analysis->files) {
-        if (path && pl_file_same(path, strcmp(file->path, "-") ? file->path : "/dev/stdin") &&
-            pl_file_is_regular(path))
+        PL_AUTO_FREE char *size_path = file->phase ? pl_step_file_find_size(file) : NULL;
+        if (pl_file_same(path, strcmp(file->path, "-") ? file->path : "/dev/stdin") ||
+            (size_path && pl_file_same(path, size_path)))
             return pl_error_create("%s: the output would replace the input", path);
     }
     return NULL;

@@ -1,7 +1,7 @@
 #include "read/step_file.h"
 
+#include "base/file.h"
 #include "base/text.h"
-
 #include "read/formats.h"
 #include "read/source.h"
 
@@ -11,18 +11,25 @@ static int64_t read_size(struct pl_stream **stream) {
     return error ? PL_NONE : pl_lex_figure(pl_lex_member(pl_lex_space((*stream)->at), "size"), 1);
 }
 
-struct pl_step pl_step_file_describe(const struct pl_listed_file *file) {
+char *pl_step_file_find_size(const struct pl_listed_file *file) {
     static const char *const endings[] = {"", ".gz", ".zst"};
-    struct pl_step step = pl_step_unknown(file->phase);
-    step.number = file->number;
     const char *word = file->phase == PL_PREFILL ? "prefill_step_" : "decode_step_";
     const char *digits = strstr(pl_path_name(file->path), word) + strlen(word); // With any padding.
-    struct pl_stream *stream = NULL;
-    for (size_t i = 0; !stream && i < PL_COUNT(endings); i++) {
-        PL_AUTO_FREE char *path = pl_format("%s/size_%.*s.json%s", file->folder,
-                                            (int)strspn(digits, "0123456789"), digits, endings[i]);
-        pl_error_destroy(pl_source_open(path, NULL, &stream));
+    for (size_t i = 0; i < PL_COUNT(endings); i++) {
+        char *path = pl_format("%s/size_%.*s.json%s", file->folder,
+                               (int)strspn(digits, "0123456789"), digits, endings[i]);
+        if (pl_file_is_regular(path)) return path;
+        free(path);
     }
+    return NULL;
+}
+
+struct pl_step pl_step_file_describe(const struct pl_listed_file *file) {
+    struct pl_step step = pl_step_unknown(file->phase);
+    step.number = file->number;
+    PL_AUTO_FREE char *path = pl_step_file_find_size(file);
+    struct pl_stream *stream = NULL;
+    if (path) pl_error_destroy(pl_source_open(path, NULL, &stream));
     if (stream) step.size = read_size(&stream);
     pl_stream_destroy(stream);
     return step;
