@@ -62,6 +62,10 @@ static struct pl_error *check_moment(const struct pl_model *model, int64_t at_ns
     if (at_ns == PL_NONE) return NULL;
     if (model->import.is_imported && (model->import.is_untimed || !model->import.has_history))
         return pl_error_create("--at needs memory over time, which this input does not have");
+    if (model->import.is_imported && !strcmp(model->inputs->format, "step-traces"))
+        return pl_error_hint(
+            pl_error_create("--at needs one trace, not a run of one for each step"),
+            "peakline report --at SECONDS - < FILE");
     if (at_ns <= duration_ns) return NULL;
     return pl_error_create("--at is past the end of the input, which covers %s",
                            pl_duration_text(duration_ns).text);
