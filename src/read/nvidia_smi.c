@@ -21,6 +21,7 @@ struct log {
     struct pl_map gpus;                 // Their numbers by UUID or bus, if there is no index.
     int64_t time_ns;
     bool is_timed;
+    size_t last_marks; // The characters other than digits in the latest row's last number.
 };
 
 static bool looks_like_row(const char *text) {
@@ -52,6 +53,7 @@ static void read_header(struct log *log, char *text) {
     const char *separator = strpbrk(text, ";\t|");
     log->separator = separator ? *separator : ',';
     split(log, text);
+    log->last_marks = 0;
     log->width = arrlenu(log->cells);
     while (log->width && !*log->cells[log->width - 1]) log->width--;
     for (size_t column = 0; column < COLUMN_COUNT; column++) {
@@ -111,9 +113,23 @@ static int64_t gpu_number(struct log *log) {
     return pl_map_get(&log->gpus, key);
 }
 
+// The digits of a last cell that was cut would pass for a smaller number. It lacks the unit or the
+// punctuation that the rows before it have.
+static bool drop_cut_cell(struct log *log, bool is_unended) {
+    char *text = arrlast(log->cells);
+    if (arrlenu(log->cells) != log->width || !pl_is_digit(*text)) return false;
+    size_t marks = 0, before = log->last_marks;
+    for (const char *at = text; *at; at++) marks += !pl_is_digit(*at) && *at != ',';
+    log->last_marks = marks;
+    if (!is_unended || marks >= before) return false;
+    *text = 0;
+    return true;
+}
+
 // Returns what is wrong with the row, or NULL.
-static const char *read_row(struct log *log) {
+static const char *read_row(struct log *log, bool is_unended) {
     struct pl_model *model = log->reading->model;
+    bool is_cut = drop_cut_cell(log, is_unended);
     size_t width = arrlenu(log->cells);
     while (width > log->width && !*log->cells[width - 1]) width--;
     int64_t number = width == log->width ? gpu_number(log) : PL_NONE;
@@ -133,7 +149,8 @@ static const char *read_row(struct log *log) {
     pl_reading_level(log->reading, row, log->time_ns, used);
     log->reading->input->events++;
     struct pl_device *device = &model->devices[row];
-    if (total > 0) {
+    is_cut |= is_unended && total != PL_NONE && (uint64_t)total < device->limit_bytes;
+    if (total > 0 && !is_cut) {
         device->limit_bytes = (uint64_t)total;
         device->limit_source = pl_model_text(model, "GPU memory");
     }
@@ -143,7 +160,7 @@ static const char *read_row(struct log *log) {
     }
     if (used == PL_NONE && pl_is_digit(*cell(log, USED)))
         return "a memory.used that is not in MiB was left out";
-    return NULL;
+    return is_cut ? PL_CUT_SHORT : NULL;
 }
 
 static bool is_blank(const char *text) { return !text[strspn(text, " \t,;\"|")]; }
@@ -159,7 +176,7 @@ struct pl_error *pl_read_nvidia_smi(struct pl_reading *reading) {
         if (strcasestr(line.text, USED_NAME)) read_header(&log, line.text);
         else if (log.width && !is_blank(line.text)) {
             split(&log, line.text);
-            const char *trouble = read_row(&log);
+            const char *trouble = read_row(&log, line.is_unended);
             if (trouble)
                 pl_reading_damage(reading, line.offset, line.is_unended ? PL_CUT_SHORT : trouble);
         }
