@@ -100,7 +100,8 @@ int64_t pl_line_time_ns(const struct pl_line *line) {
 
 static bool is_busier(const void *left, const void *right) {
     const struct pl_line *a = left, *b = right;
-    if (pl_line_time_ns(a) != pl_line_time_ns(b)) return pl_line_time_ns(a) > pl_line_time_ns(b);
+    if (pl_line_time_ns(a) > 0 || pl_line_time_ns(b) > 0)
+        return pl_line_time_ns(a) > pl_line_time_ns(b);
     return a->figures[PL_LINE_ALLOCATED_BYTES] > b->figures[PL_LINE_ALLOCATED_BYTES];
 }
 

@@ -21,7 +21,7 @@ struct pl_rankings {
 struct pl_rankings pl_rankings_make(const struct pl_model *model);
 void pl_rankings_deinit(struct pl_rankings *rankings);
 
-// By time, then by bytes allocated.
+// Stably by time; lines that took none follow, by bytes allocated.
 void pl_lines_rank(struct pl_line *lines);
 // Python, native and system time together; PL_NONE if none is known.
 int64_t pl_line_time_ns(const struct pl_line *line);

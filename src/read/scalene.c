@@ -158,6 +158,20 @@ static void settle(const struct profile *profile, struct pl_line *line) {
     }
 }
 
+static int by_place(const void *left, const void *right, void *context) {
+    const struct pl_model *model = context;
+    const struct pl_frame *a = &model->frames[((const struct pl_line *)left)->frame],
+                          *b = &model->frames[((const struct pl_line *)right)->frame];
+    int order = strcmp(pl_text(model, a->file), pl_text(model, b->file));
+    return order ? order : pl_compare(a->line, b->line);
+}
+
+// This order settles ties, so that the order of the file's keys does not.
+static void settle_all(const struct profile *profile, struct pl_line *lines) {
+    PL_EACH (line, lines) settle(profile, line);
+    if (lines) qsort_r(lines, arrlenu(lines), sizeof *lines, by_place, profile->model);
+}
+
 // The samples are thinned, so they draw the timeline but give neither the peak nor spikes.
 static void add_device(struct profile *profile) {
     struct pl_model *model = profile->model;
@@ -182,8 +196,8 @@ struct pl_error *pl_read_scalene(struct pl_reading *reading) {
     struct profile profile = {reading, model,   {.stream = reading->stream},
                               PL_NONE, PL_NONE, PL_NONE};
     PL_SCAN_MEMBERS (key, &profile.scan) read_member(&profile, key);
-    PL_EACH (line, model->lines) settle(&profile, line);
-    PL_EACH (line, model->functions) settle(&profile, line);
+    settle_all(&profile, model->lines);
+    settle_all(&profile, model->functions);
     if (profile.elapsed_ns > 0) model->runs->duration_ns = profile.elapsed_ns;
     if (profile.peak_bytes > 0) add_device(&profile);
     return pl_reading_end_scan(reading, &profile.scan);
