@@ -163,6 +163,11 @@ static const char *read_row(struct log *log, bool is_unended) {
     return is_cut ? PL_CUT_SHORT : NULL;
 }
 
+// The command that starts a log names its columns too.
+static bool is_header(const char *text) {
+    return strcasestr(text, USED_NAME) && !strstr(text, "--query-");
+}
+
 static bool is_blank(const char *text) { return !text[strspn(text, " \t,;\"|")]; }
 
 struct pl_error *pl_read_nvidia_smi(struct pl_reading *reading) {
@@ -173,7 +178,7 @@ struct pl_error *pl_read_nvidia_smi(struct pl_reading *reading) {
     }
     struct pl_text_line line = {0};
     while (pl_text_line_next(reading->stream, &line)) {
-        if (strcasestr(line.text, USED_NAME)) read_header(&log, line.text);
+        if (is_header(line.text)) read_header(&log, line.text);
         else if (log.width && !is_blank(line.text)) {
             split(&log, line.text);
             const char *trouble = read_row(&log, line.is_unended);
