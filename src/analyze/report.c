@@ -107,6 +107,15 @@ static bool needs_notice(const struct pl_report *report, const struct pl_process
     return process->unfollowed_because && !slight;
 }
 
+// PyTorch names each Python call once, and never follows it from line to line.
+static bool has_rough_lines(const struct pl_report *report) {
+    if (!report->rankings.work[PL_PYTHON_CALL]) return false;
+    PL_EACH (line, report->lines) {
+        if (report->model->frames[line->frame].line) return true;
+    }
+    return false;
+}
+
 static void add_notices(struct pl_report *report) {
     const struct pl_model *model = report->model;
     PL_EACH (notice, model->notices)
@@ -115,6 +124,10 @@ static void add_notices(struct pl_report *report) {
         arrput(report->notices, pl_format("%" PRIu64 " records were dropped because the recorder "
                                           "fell behind, so figures by line may be off",
                                           report->run.dropped_records));
+    if (has_rough_lines(report))
+        arrput(report->notices,
+               pl_format("a line here stands for its whole function: a trace gives "
+                         "where that begins, or where it was when profiling began"));
     if (report->diagnosis.misses_spikes)
         arrput(report->notices,
                pl_format("there are too many spikes to list; these are the %td largest",
