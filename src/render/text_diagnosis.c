@@ -98,7 +98,11 @@ static void put_spikes(struct pl_page *page, const struct pl_diagnosis *diagnosi
     PL_APPEND(spikes, diagnosis->spikes, count);
     if (shown < count) PL_SORT_STABLY(spikes, is_larger_spike);
     struct pl_grid grid = {0};
-    pl_grid_head(&grid, "At|Growth|<Device|RAM|VRAM|<During|<Line");
+    // A timeline of categories has no lines, and does not say which device it is of.
+    bool has_categories = page->model->import.counts_no_blocks;
+    const char *where = has_categories ? "<During|<Category" : "<During|<Line";
+    pl_grid_head(&grid, has_categories ? "At|Growth|<Device|Level|" : "At|Growth|<Device|RAM|VRAM");
+    pl_grid_head(&grid, where);
     for (size_t i = 0; i < shown; i++) {
         const struct pl_rise *rise = spikes[i].rise;
         int64_t own = (int64_t)rise->bytes,
@@ -113,7 +117,8 @@ static void put_spikes(struct pl_page *page, const struct pl_diagnosis *diagnosi
     }
     pl_grid_print(page, &grid, shown < count ? "Largest spikes" : "Spikes", count - shown);
 
-    pl_grid_head(&grid, "Spikes|Growth|<During|<Line");
+    pl_grid_head(&grid, "Spikes|Growth");
+    pl_grid_head(&grid, where);
     PL_EACH (place, diagnosis->places) {
         pl_grid_count(&grid, (int64_t)place->count);
         pl_grid_size(&grid, (int64_t)place->growth_bytes);
