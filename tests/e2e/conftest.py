@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "samples")
 
 from harness import PROGRAMS, TIMEOUT_S
 
