@@ -66,6 +66,7 @@ static void put_jumps(struct pl_page *page, const struct pl_diagnosis *diagnosis
     PL_AUTO_ARRAY struct pl_jump *jumps = NULL;
     size_t count = arrlenu(diagnosis->jumps), shown = pl_page_rows(page, count, USUAL_ROWS);
     PL_APPEND(jumps, diagnosis->jumps, count);
+    if (!jumps) return;
     if (shown < count) PL_SORT_STABLY(jumps, is_larger_jump);
     struct pl_grid grid = {0};
     pl_grid_head(&grid, "Growth|<From|<To");
@@ -96,6 +97,7 @@ static void put_spikes(struct pl_page *page, const struct pl_diagnosis *diagnosi
     PL_AUTO_ARRAY struct pl_spike *spikes = NULL;
     size_t count = arrlenu(diagnosis->spikes), shown = pl_page_rows(page, count, USUAL_SPIKES);
     PL_APPEND(spikes, diagnosis->spikes, count);
+    if (!spikes) return;
     if (shown < count) PL_SORT_STABLY(spikes, is_larger_spike);
     struct pl_grid grid = {0};
     // A timeline of categories has no lines, and does not say which device it is of.
