@@ -10,6 +10,7 @@ static int rising(const void *a, const void *b) {
 
 // Between the two nearest values, as NumPy does it.
 static int64_t percentile(const uint64_t *sorted, unsigned percent) {
+    if (!sorted) return PL_NONE;
     size_t place = (arrlenu(sorted) - 1) * percent, below = place / 100;
     uint64_t gap = place % 100 ? sorted[below + 1] - sorted[below] : 0;
     return (int64_t)(sorted[below] + pl_scale(gap, place % 100, 100));

@@ -36,6 +36,8 @@ const char *pl_scan_key(struct pl_scan *scan);
 
 // The body must step over exactly one value.
 #define PL_SCAN_ITEMS(scan) for (bool in_ = pl_scan_enter(scan, '['); in_ && pl_scan_item(scan);)
+// NOLINTBEGIN(bugprone-macro-parentheses): `key` is a name being declared.
 #define PL_SCAN_MEMBERS(key, scan)                                                                 \
     for (const char *key = pl_scan_enter(scan, '{') ? pl_scan_key(scan) : NULL; key;               \
-         key = pl_scan_key(scan)) // NOLINT(bugprone-macro-parentheses): a name being declared.
+         key = pl_scan_key(scan))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -51,7 +51,7 @@ static void split(struct log *log, char *text) {
 
 static void read_header(struct log *log, char *text) {
     const char *separator = strpbrk(text, ";\t|");
-    log->separator = separator ? *separator : ',';
+    log->separator = *(separator ? separator : ",");
     split(log, text);
     log->last_marks = 0;
     log->width = arrlenu(log->cells);

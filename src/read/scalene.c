@@ -1,6 +1,7 @@
 // Scalene's JSON profile.
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "read/formats.h"
 
 // Shares of all time are kept in billionths until the elapsed time is known, which may come last.
@@ -8,19 +9,19 @@
 
 static const struct column {
     const char *key;
-    enum pl_line_figure figure;
     uint64_t unit;
+    enum pl_line_figure figure;
     enum need { TIME, MEMORY, GPU, NEED_COUNT } need;
 } columns[] = {
-    {"n_cpu_percent_python", PL_LINE_PYTHON_NS, BILLIONTHS_PER_PERCENT, TIME},
-    {"n_cpu_percent_c", PL_LINE_NATIVE_NS, BILLIONTHS_PER_PERCENT, TIME},
-    {"n_sys_percent", PL_LINE_SYSTEM_NS, BILLIONTHS_PER_PERCENT, TIME},
-    {"n_malloc_mb", PL_LINE_ALLOCATED_BYTES, PL_MIB, MEMORY},
-    {"n_peak_mb", PL_LINE_PEAK_BYTES, PL_MIB, MEMORY},
-    {"n_avg_mb", PL_LINE_AVERAGE_BYTES, PL_MIB, MEMORY},
-    {"n_copy_mb_s", PL_LINE_COPIED_BYTES, PL_MIB, MEMORY},
-    {"n_gpu_percent", PL_LINE_GPU_PERCENT, 1, GPU},
-    {"n_gpu_peak_memory_mb", PL_LINE_GPU_PEAK_BYTES, PL_MIB, GPU},
+    {"n_cpu_percent_python", BILLIONTHS_PER_PERCENT, PL_LINE_PYTHON_NS, TIME},
+    {"n_cpu_percent_c", BILLIONTHS_PER_PERCENT, PL_LINE_NATIVE_NS, TIME},
+    {"n_sys_percent", BILLIONTHS_PER_PERCENT, PL_LINE_SYSTEM_NS, TIME},
+    {"n_malloc_mb", PL_MIB, PL_LINE_ALLOCATED_BYTES, MEMORY},
+    {"n_peak_mb", PL_MIB, PL_LINE_PEAK_BYTES, MEMORY},
+    {"n_avg_mb", PL_MIB, PL_LINE_AVERAGE_BYTES, MEMORY},
+    {"n_copy_mb_s", PL_MIB, PL_LINE_COPIED_BYTES, MEMORY},
+    {"n_gpu_percent", 1, PL_LINE_GPU_PERCENT, GPU},
+    {"n_gpu_peak_memory_mb", PL_MIB, PL_LINE_GPU_PEAK_BYTES, GPU},
 };
 
 struct profile {
@@ -46,7 +47,7 @@ static uint32_t source_text(struct pl_model *model, const char *text) {
     for (text += strspn(text, " \t"); *text && *text != '\n' && *text != '\r'; text++) {
         arrput(plain, *text);
         for (size_t i = 0; *text == '\\' && i < PL_COUNT(escapes); i++) {
-            if (strncmp(text, escapes[i] + 1, strlen(escapes[i] + 1)) != 0) continue;
+            if (!pl_text_starts(text, escapes[i] + 1)) continue;
             arrlast(plain) = *escapes[i];
             text += strlen(escapes[i] + 1) - 1;
         }

@@ -22,10 +22,6 @@ size_t pl_page_width(const struct pl_page *page) {
     return page->options.columns ? pl_min(page->options.columns, USUAL_COLUMNS) : USUAL_COLUMNS;
 }
 
-size_t pl_page_rows(const struct pl_page *page, size_t count, size_t usual) {
-    return pl_min(count, page->options.top ? page->options.top : usual);
-}
-
 void pl_page_put(struct pl_page *page, enum pl_style style, const char *format, ...) {
     static const char *const codes[] = {
         [PL_BOLD] = "1", [PL_FAINT] = "2", [PL_ALARM] = "1;31", [PL_ACCENT] = "36"};

@@ -22,4 +22,6 @@ void pl_page_wrap(struct pl_page *page, enum pl_style style, size_t indent, cons
 void pl_page_heading(struct pl_page *page, const char *text);
 size_t pl_page_width(const struct pl_page *page);
 // How many of `count` rows to show, where the list's own default is `usual`.
-size_t pl_page_rows(const struct pl_page *page, size_t count, size_t usual);
+static inline size_t pl_page_rows(const struct pl_page *page, size_t count, size_t usual) {
+    return pl_min(count, page->options.top ? page->options.top : usual);
+}

@@ -17,6 +17,7 @@ struct decoder {
     struct pl_event_text event;
 };
 
+enum { MOST_RAW_NAME_BYTES = 64 * PL_KIB };
 enum { IGNORED = UINT8_MAX, ORT_SESSION = UINT8_MAX - 1, OLD_OPERATOR = UINT8_MAX - 2 };
 
 static void note_damage(struct decoder *decoder, const char *what) {
@@ -191,28 +192,56 @@ static const char *find_next_event(const struct pl_stretch *stretch, const char 
     return stretch->ends_between_events || stretch->is_last ? stretch->end : NULL;
 }
 
-// Returns where to go on, or NULL if that takes more text.
-static const char *repair(struct decoder *decoder) {
-    const struct pl_stretch *stretch = &decoder->stretch;
-    const struct pl_event_text *event = &decoder->event;
-    const char *at = decoder->event_start, *next = find_next_event(stretch, at);
-    if (!next) return NULL;
-    bool is_object = *at == '{';
-    if (is_object && pl_event_parse_loosely(&at, next, &decoder->event) == PL_SKIPPED &&
-        at <= next) {
-        note_damage(decoder, "a name with raw quotes was repaired");
-        take_event(decoder);
-        return at;
+// Reads the event again, with its name ending at that quote. Returns where the event ends; NULL if
+// that does not help or, with `*needs_more`, if it is too soon to say.
+static const char *take_with_name_end(struct decoder *decoder, const char *name_end,
+                                      bool *needs_more) {
+    const char *at = decoder->event_start;
+    if (!name_end) return NULL;
+    if (pl_event_parse_loosely(&at, name_end, &decoder->event) != PL_SKIPPED) {
+        *needs_more = at == decoder->stretch.end && !decoder->stretch.is_last;
+        return NULL;
     }
-    bool is_tail = next == stretch->end && stretch->is_last;
-    if (is_object && at < next && *at && event->phase && event->start && event->tid &&
-        (event->duration || event->phase != 'X') && !is_tail) {
+    note_damage(decoder, "a name with raw quotes was repaired");
+    take_event(decoder);
+    return at;
+}
+
+// These two return where to go on, or NULL if that takes more text.
+static const char *salvage(struct decoder *decoder, const char *next) {
+    const struct pl_event_text *event = &decoder->event;
+    if (next == decoder->stretch.end && decoder->stretch.is_last) {
+        note_damage(decoder, PL_CUT_SHORT);
+        return NULL;
+    }
+    if (*decoder->event_start == '{' && event->phase && event->start && event->tid &&
+        (event->duration || event->phase != 'X')) {
         note_damage(decoder, "the end of an event is not valid JSON; its name and time were kept");
         take_event(decoder);
-    } else
-        note_damage(decoder,
-                    is_tail ? PL_CUT_SHORT : "an event that is not valid JSON was left out");
-    return is_tail ? NULL : next;
+    } else note_damage(decoder, "an event that is not valid JSON was left out");
+    return next;
+}
+
+static const char *repair(struct decoder *decoder, const char *fault) {
+    const struct pl_stretch *stretch = &decoder->stretch;
+    const struct pl_event_text strict = decoder->event;
+    const char *name = strict.name.bytes, *end = NULL;
+    bool has_name = (uintptr_t)name > (uintptr_t)decoder->event_start &&
+                    (uintptr_t)name <= (uintptr_t)fault,
+         needs_more = false;
+    if (has_name && !(strict.pid && strict.pid < name)) {
+        const char *limit = name + pl_min((size_t)(stretch->end - name), MOST_RAW_NAME_BYTES);
+        const char *name_end = pl_event_name_end_at_pid(name, limit);
+        if (name_end == limit) needs_more = limit == stretch->end && !stretch->is_last;
+        else end = take_with_name_end(decoder, name_end, &needs_more);
+    }
+    if (end || needs_more) return end;
+    const char *next = find_next_event(stretch, decoder->event_start);
+    if (next && has_name)
+        end = take_with_name_end(decoder, pl_event_name_end(name, next), &needs_more);
+    if (end || needs_more || !next) return end;
+    decoder->event = fault < next ? strict : (struct pl_event_text){0};
+    return salvage(decoder, next);
 }
 
 void pl_trace_decode(struct pl_trace *trace, struct pl_stretch stretch,
@@ -235,9 +264,8 @@ void pl_trace_decode(struct pl_trace *trace, struct pl_stretch stretch,
         if (decoded->stop == stretch.end) decoded->how = PL_BETWEEN_EVENTS;
         else if (*decoded->stop == ']') decoded->how = PL_ARRAY_CLOSED;
         else if (status == PL_SKIP_TOO_DEEP) decoded->how = PL_TOO_DEEP;
-
         else if (at == stretch.end && !stretch.is_last) decoded->how = PL_IN_EVENT;
-        else if ((at = repair(&decoder))) continue;
+        else if ((at = repair(&decoder, at))) continue;
         else decoded->how = PL_IN_DAMAGE;
         return;
     }

@@ -67,25 +67,36 @@ static bool is_event_key(const char *at) {
     return (read_key(&at) < OTHER_KEY || is_rare) && *pl_lex_space(at) == ':';
 }
 
-// The name ends at the first quote that one of an event's keys follows, or else at the last one
-// before a closing brace.
-static bool take_raw_name(const char **at, const char *limit, struct pl_json_string *name) {
-    const char *start = *at + 1, *end = NULL;
-    for (const char *quote = start;
-         quote < limit && (quote = memchr(quote, '"', (size_t)(limit - quote))); quote++) {
-        const char *next = pl_lex_space(quote + 1);
-        if (*next == '}' && (!end || *pl_lex_space(next + 1) == ',')) end = quote;
-        if (*next != ',' || !is_event_key(pl_lex_space(next + 1))) continue;
-        end = quote;
-        break;
-    }
-    if (!end) return false;
-    *name = (struct pl_json_string){start, (uint32_t)(end - start), false};
-    *at = end + 1;
-    return true;
+// What follows a quote and a comma; NULL if no comma does.
+static const char *after_comma(const char *quote) {
+    const char *next = pl_lex_space(quote + 1);
+    return *next == ',' ? pl_lex_space(next + 1) : NULL;
 }
 
-PL_INLINE enum pl_skip_status parse_member(const char **at, const char *raw_name_limit,
+static bool is_key(const char *at, enum key key) {
+    return at && read_key(&at) == key && *pl_lex_space(at) == ':';
+}
+
+const char *pl_event_name_end_at_pid(const char *name, const char *limit) {
+    for (const char *at = name; at < limit; at++) {
+        if (*at == '"' && is_key(after_comma(at), PID)) return at;
+        if (*at == '{' && is_key(pl_lex_space(at + 1), PHASE) && pl_event_seems_to_start(name, at))
+            return NULL;
+    }
+    return limit;
+}
+
+const char *pl_event_name_end(const char *name, const char *limit) {
+    const char *end = NULL;
+    for (const char *at = name; at < limit && (at = memchr(at, '"', (size_t)(limit - at))); at++) {
+        const char *next = pl_lex_space(at + 1), *key = after_comma(at);
+        if (key && is_event_key(key)) return at;
+        if (*next == '}' && (!end || after_comma(next))) end = at;
+    }
+    return end;
+}
+
+PL_INLINE enum pl_skip_status parse_member(const char **at, const char *name_end,
                                            struct pl_event_text *event) {
     enum key key = read_key(at);
     if (key == NO_KEY || (**at != ':' && *(*at = pl_lex_space(*at)) != ':')) return PL_SKIP_FAILED;
@@ -95,9 +106,10 @@ PL_INLINE enum pl_skip_status parse_member(const char **at, const char *raw_name
         *at += 3;
     } else if ((key == CATEGORY || key == NAME) && *value == '"') {
         struct pl_json_string *string = key == NAME ? &event->name : &event->category;
-        if (!(raw_name_limit && key == NAME ? take_raw_name(at, raw_name_limit, string)
-                                            : pl_lex_string(at, string)))
-            return PL_SKIP_FAILED;
+        if (name_end && name_end > value && key == NAME) {
+            *string = (struct pl_json_string){value + 1, (uint32_t)(name_end - value - 1), false};
+            *at = name_end + 1;
+        } else if (!pl_lex_string(at, string)) return PL_SKIP_FAILED;
     } else {
         enum pl_skip_status status = skip_value(at);
         if (status != PL_SKIPPED) return status;
@@ -114,7 +126,7 @@ PL_INLINE enum pl_skip_status parse_member(const char **at, const char *raw_name
     return PL_SKIPPED;
 }
 
-PL_INLINE enum pl_skip_status parse(const char **cursor, const char *raw_name_limit,
+PL_INLINE enum pl_skip_status parse(const char **cursor, const char *name_end,
                                     struct pl_event_text *event) {
     // One by one, because GCC clears a struct this large with a slow string instruction.
     event->phase = 0;
@@ -122,8 +134,7 @@ PL_INLINE enum pl_skip_status parse(const char **cursor, const char *raw_name_li
     event->pid = event->tid = event->start = event->duration = event->args = NULL;
     enum pl_skip_status status = PL_SKIPPED;
     const char *at = pl_lex_space(*cursor + 1);
-    while (*at != '}' && (status = parse_member(&at, raw_name_limit, event)) == PL_SKIPPED &&
-           *at == ',')
+    while (*at != '}' && (status = parse_member(&at, name_end, event)) == PL_SKIPPED && *at == ',')
         at = pl_lex_space(at + 1);
     *cursor = at + (status == PL_SKIPPED);
     return status;
@@ -133,9 +144,9 @@ enum pl_skip_status pl_event_parse(const char **at, struct pl_event_text *event)
     return parse(at, NULL, event);
 }
 
-enum pl_skip_status pl_event_parse_loosely(const char **at, const char *limit,
+enum pl_skip_status pl_event_parse_loosely(const char **at, const char *name_end,
                                            struct pl_event_text *event) {
-    return parse(at, limit, event);
+    return parse(at, name_end, event);
 }
 
 // Adds up to eight digits to a number, and returns how many there were.

@@ -13,9 +13,15 @@ struct pl_event_text {
 // From the opening brace. If it succeeds `*at` is past the closing one; if not, it is where the
 // text went wrong, and the event has the members before that.
 enum pl_skip_status pl_event_parse(const char **at, struct pl_event_text *event);
-// The same for an event whose name has raw quotes, and ends before `limit`.
-enum pl_skip_status pl_event_parse_loosely(const char **at, const char *limit,
+// The same for an event whose name has raw quotes, and ends at the quote `name_end`.
+enum pl_skip_status pl_event_parse_loosely(const char **at, const char *name_end,
                                            struct pl_event_text *event);
+// PyTorch writes "pid" right after the name, which may itself be JSON. This finds that place: NULL
+// if another of its events comes first, and `limit` if neither comes before that.
+const char *pl_event_name_end_at_pid(const char *name, const char *limit);
+// For other writers: the first quote that any of an event's keys follows, or else one before a
+// closing brace. NULL if there is none.
+const char *pl_event_name_end(const char *name, const char *limit);
 
 // Each gives PL_NONE for NULL or for what is no number. The first makes microseconds nanoseconds.
 int64_t pl_event_time(const char *value);

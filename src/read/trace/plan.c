@@ -27,21 +27,24 @@ struct pl_error *pl_trace_lay_out_plan(struct pl_trace *trace) {
     PL_EACH (process, trace->process_names)
         pl_map_put(&on_host, (uint64_t)process->pid,
                    pl_text_starts(pl_text(model, process->name), "device_0_"));
-    size_t kept = 0, peaks[PL_SIDE_COUNT] = {SIZE_MAX, SIZE_MAX};
+    size_t kept = 0;
+    const struct pl_plan_row *peaks[PL_SIDE_COUNT] = {0};
     PL_EACH (row, model->plan) {
         if (row->total_bytes < 0 || (wanted != PL_NONE && row->training_step != wanted)) continue;
-        row->device = pl_replay_device(
-            model, pl_map_get(&on_host, (uint64_t)row->training_step) == 1 ? "cpu" : "cuda:0");
-        size_t *peak = &peaks[row->device];
-        if (*peak == SIZE_MAX || row->total_bytes > model->plan[*peak].total_bytes) *peak = kept;
-        model->plan[kept++] = *row;
+        enum pl_side side =
+            pl_map_get(&on_host, (uint64_t)row->training_step) == 1 ? PL_HOST : PL_GPU;
+        row->device = pl_replay_device(model, side == PL_HOST ? "cpu" : "cuda:0");
+        model->plan[kept] = *row;
+        if (!peaks[side] || row->total_bytes > peaks[side]->total_bytes)
+            peaks[side] = &model->plan[kept];
+        kept++;
     }
-    arrsetlen(model->plan, kept);
+    if (model->plan) stbds_header(model->plan)->length = kept;
     if (!kept && wanted != PL_NONE)
         return pl_error_hint(pl_error_create("it has no training step %" PRId64, wanted),
                              "the report without --step lists them");
-    for (size_t device = 0; device < arrlenu(model->devices); device++)
-        hold_tensors(trace, &model->plan[peaks[device]]);
+    for (size_t side = 0; side < PL_SIDE_COUNT; side++)
+        if (peaks[side]) hold_tensors(trace, peaks[side]);
     PL_CLEAR(model->work);
     PL_CLEAR(model->gpus);
     PL_CLEAR(model->refusals);

@@ -6,7 +6,7 @@
 // The key under which a lane is, or would be, in the index.
 static uint64_t lane_key(const struct pl_trace *trace, int64_t pid, int64_t tid, uint32_t *row) {
     uint64_t key = pl_mix(pl_mix(0, (uint64_t)pid), (uint64_t)tid);
-    while ((*row = pl_map_get(&trace->lane_index, key)) != PL_ABSENT &&
+    while ((*row = pl_map_get(&trace->lane_index, key)) < arrlenu(trace->lanes) &&
            (trace->lanes[*row].pid != pid || trace->lanes[*row].tid != tid))
         key++;
     return key;
