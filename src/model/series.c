@@ -8,9 +8,9 @@ static void thin(struct pl_series *series, size_t first) {
     struct pl_point *points = series->points;
     size_t count = arrlenu(points), kept = first;
     for (size_t start = first, end; start < count; start = end) {
-        int64_t stretch = points[start].time_ns / series->stretch_ns;
+        int64_t start_ns = points[start].time_ns - points[start].time_ns % series->stretch_ns;
         size_t low = start, high = start;
-        for (end = start; end < count && points[end].time_ns / series->stretch_ns == stretch;
+        for (end = start; end < count && points[end].time_ns - start_ns < series->stretch_ns;
              end++) {
             if (points[end].bytes < points[low].bytes) low = end;
             if (points[end].bytes > points[high].bytes) high = end;
