@@ -95,6 +95,7 @@ static void add_device(struct pl_report *report, const struct pl_books *books, u
                                                        .largest_free_bytes = PL_NONE};
     const struct pl_model *model = report->model, *earlier = model->earlier;
     const struct pl_device *device = &model->devices[row];
+    if (!device->name) return; // Its row was in a chunk that is lost.
     PL_AUTO_ARRAY uint32_t *accounts = accounts_of(model, row, process);
     const struct pl_account *own = process && accounts ? &model->accounts[*accounts] : NULL;
     const struct pl_high_water *peak = own ? &own->peak : &device->peak;

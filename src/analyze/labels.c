@@ -28,6 +28,9 @@ char *pl_label_place(const struct pl_model *model, uint32_t row) {
     if (frame->file && (frame->line || !*function))
         return pl_format("%s:%" PRIu32, short_path(model, pl_text(model, frame->file)),
                          frame->line);
+    const char *parameters = frame->flags & PL_FRAME_LABEL ? NULL : strchr(function, '(');
+    if (!frame->module && parameters && parameters > function && parameters[-1] != ':')
+        return pl_format("%.*s", (int)(parameters - function), function);
     if (!frame->module) return pl_format("%s", *function ? function : "[no stack]");
     return *function ? pl_format("%s (%s)", function, module)
                      : pl_format("%s+0x%" PRIx32, module, frame->offset);

@@ -118,8 +118,9 @@ static bool has_rough_lines(const struct pl_report *report) {
 
 static void add_notices(struct pl_report *report) {
     const struct pl_model *model = report->model;
-    PL_EACH (notice, model->notices)
-        arrput(report->notices, pl_format("%s", pl_text(model, notice->text)));
+    PL_EACH (notice, model->notices) {
+        if (notice->text) arrput(report->notices, pl_format("%s", pl_text(model, notice->text)));
+    }
     if (report->run.dropped_records)
         arrput(report->notices, pl_format("%" PRIu64 " records were dropped because the recorder "
                                           "fell behind, so figures by line may be off",

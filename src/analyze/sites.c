@@ -12,7 +12,11 @@ struct candidate {
 
 static enum rank rank_of(const struct pl_model *model, const struct pl_frame *frame) {
     bool is_users = frame->flags & PL_FRAME_USER;
-    if (frame->flags & PL_FRAME_LABEL) return LABEL;
+    const char *function = pl_text(model, frame->function);
+    // The backward pass has no Python stack; its node says more than the helper that allocates.
+    bool is_backward = !frame->module && pl_text_starts(function, "torch::autograd::") &&
+                       strstr(function, "::apply(");
+    if (frame->flags & PL_FRAME_LABEL || is_backward) return LABEL;
     // Other tools' native frames have no module, and their innermost are always the allocator's.
     if (!frame->module && !(frame->flags & PL_FRAME_PYTHON) && !is_users)
         return frame->function && !(frame->flags & PL_FRAME_GAP) ? FUNCTION : NOTHING;
@@ -20,7 +24,7 @@ static enum rank rank_of(const struct pl_model *model, const struct pl_frame *fr
     if (!frame->module) return NOTHING;
     if (is_users) return USERS_FUNCTION;
     // In a stripped program this can be the only name, and it is the same in every program.
-    if (pl_text_starts(pl_text(model, frame->function), "__libc_start_")) return ADDRESS;
+    if (pl_text_starts(function, "__libc_start_")) return ADDRESS;
     return frame->function ? FUNCTION : ADDRESS;
 }
 

@@ -5,6 +5,7 @@
 enum { VARINT_MOST_BYTES = 10, MOST_FIELDS = 64 };
 // After damage, row numbers may skip what was lost; but not so far as to exhaust memory.
 #define MOST_SKIPPED_BYTES (256 * PL_MIB)
+enum { MOST_SKIPPED_ROWS = 1 << 19 };
 
 static uint8_t *put_varint(uint8_t *at, uint64_t value) {
     for (; value >= 128; value >>= 7) *at++ = (uint8_t)(value | 128);
@@ -126,7 +127,7 @@ static uint64_t decode_table(struct cursor *cursor, struct pl_model *model, enum
     char **rows = pl_schema_rows(schema, model);
     uint64_t count = take_varint(cursor), index = 0, done = 0;
     uint64_t ceiling = arrlenu(*rows) + (size_t)(cursor->end - cursor->at) / 2 +
-                       MOST_SKIPPED_BYTES / schema->row_bytes;
+                       pl_min(MOST_SKIPPED_BYTES / schema->row_bytes, MOST_SKIPPED_ROWS);
     for (; done < count && !cursor->failed; done++, index++) {
         index += unzigzag(take_varint(cursor));
         cursor->failed |= index >= pl_min(ceiling, PL_ABSENT - 1);
@@ -141,9 +142,9 @@ static uint64_t decode_table(struct cursor *cursor, struct pl_model *model, enum
 
 bool pl_rows_decode(struct pl_model *model, const uint8_t *bytes, size_t length, uint64_t *rows) {
     struct cursor cursor = {bytes, bytes + length, false};
-    while (cursor.at < cursor.end && !cursor.failed) {
-        uint64_t table = take_varint(&cursor);
-        if (table >= PL_TABLE_COUNT) return false;
+    for (uint64_t table, least = 0; cursor.at < cursor.end && !cursor.failed; least = table + 1) {
+        table = take_varint(&cursor);
+        if (table < least || table >= PL_TABLE_COUNT) return false;
         *rows += decode_table(&cursor, model, (enum pl_table)table);
     }
     return !cursor.failed;

@@ -19,7 +19,7 @@ struct log {
     char **cells;
     size_t width, places[COLUMN_COUNT]; // A place is SIZE_MAX if there is no such column.
     struct pl_map gpus;                 // Their numbers by UUID or bus, if there is no index.
-    int64_t time_ns;
+    int64_t time_ns, shift_ns;
     bool is_timed;
     size_t last_marks; // The characters other than digits in the latest row's last number.
 };
@@ -126,6 +126,14 @@ static bool drop_cut_cell(struct log *log, bool is_unended) {
     return true;
 }
 
+// Local time goes back an hour in autumn, which would shuffle two hours of readings together.
+static int64_t undo_clock_change(struct log *log, int64_t time_ns) {
+    const int64_t hour_ns = 3600 * PL_SECOND, back_ns = log->time_ns - (time_ns + log->shift_ns);
+    if (log->is_timed && back_ns > hour_ns - hour_ns / 12 && back_ns <= hour_ns)
+        log->shift_ns += hour_ns;
+    return time_ns + log->shift_ns;
+}
+
 // Returns what is wrong with the row, or NULL.
 static const char *read_row(struct log *log, bool is_unended) {
     struct pl_model *model = log->reading->model;
@@ -140,7 +148,7 @@ static const char *read_row(struct log *log, bool is_unended) {
     if (row == PL_ABSENT) return "the rows of GPUs past the 4,096th were left out";
     int64_t time_ns = parse_time(cell(log, TIME)), used = figure(log, USED, PL_MIB, "MiB"),
             total = figure(log, TOTAL, PL_MIB, "MiB"), percent = figure(log, UTILIZATION, 1, "%");
-    if (time_ns != PL_NONE) log->time_ns = time_ns;
+    if (time_ns != PL_NONE) log->time_ns = undo_clock_change(log, time_ns);
     else if (!log->is_timed) log->time_ns++;
     if (time_ns != PL_NONE && !log->is_timed) {
         PL_EACH (change, log->reading->changes) change->time_ns = time_ns;

@@ -254,3 +254,12 @@ def test_old_tensors_are_listed_but_not_called_leaks():
     assert answer["findings"] == []
     assert "leaks" not in answer
     assert only(answer["inputs"])["format"] == "torsh"
+
+
+def test_clocks_going_back_an_hour_keep_readings_in_order():
+    times = ["01:59:58", "01:59:59", "01:00:00", "01:00:01"]
+    rows = [f"2026/11/01 {time}.000, {mib} MiB" for mib, time in enumerate(times, 1)]
+    timeline = report(smi_log("timestamp, memory.used [MiB]", *rows))["devices"]["cuda:0"][
+        "timeline"
+    ]
+    assert timeline == [[second, (second + 1) << 20] for second in range(4)]

@@ -457,3 +457,11 @@ def test_random_jobs_match_their_own_bookkeeping(seed):
         assert gpu["remainder"].get("unknown") == at_peak.pop(None, None)
         assert by_line(gpu["at_peak"]) == at_peak
         assert by_line(gpu["end"]["sites"]) == at_end
+
+
+def test_backward_pass_is_named_after_its_node():
+    names = ["at::detail::empty_cuda(long)", "torch::autograd::MmBackward0::apply(list&&)", "clone"]
+    native = [{"filename": "??", "line": 0, "name": name} for name in names]
+    snapshot = {"segments": [segment(block(0, 512) | {"frames": native})], "device_traces": [[]]}
+    assert only(report_of(snapshot)["devices"]["cuda:0"]["at_peak"])["function"] == names[1]
+    assert "torch::autograd::MmBackward0::apply\n" in run_on(snapshot).stdout

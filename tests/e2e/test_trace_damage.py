@@ -24,6 +24,8 @@ def named(name):
         'ends in a "quote"',
         'config {"lr": 1, "steps": [2]}',
         'pair "a", "b"',
+        '{"a": "b", "name": "c", "args": 1}',
+        '[{"a": 1}, {"name": "b"}]',
         "two\nlines",
         "tab\tand\x01byte",
     ],

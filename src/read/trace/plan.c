@@ -34,6 +34,7 @@ struct pl_error *pl_trace_lay_out_plan(struct pl_trace *trace) {
         enum pl_side side =
             pl_map_get(&on_host, (uint64_t)row->training_step) == 1 ? PL_HOST : PL_GPU;
         row->device = pl_replay_device(model, side == PL_HOST ? "cpu" : "cuda:0");
+        if (row->device == PL_ABSENT) continue;
         model->plan[kept] = *row;
         if (!peaks[side] || row->total_bytes > peaks[side]->total_bytes)
             peaks[side] = &model->plan[kept];
