@@ -21,7 +21,7 @@ void pl_lex_members(const char *at, const char *const *keys, size_t count, const
         if (*at != '"' || !pl_lex_string(&at, &name) || *(at = pl_lex_space(at)) != ':') return;
         at = pl_lex_space(at + 1);
         for (size_t i = 0; i < count; i++) {
-            if (values[i] || *keys[i] != *name.bytes ||
+            if (*keys[i] != *name.bytes || keys[i][1] != name.bytes[1] || values[i] ||
                 strncmp(keys[i], name.bytes, name.length) != 0 || keys[i][name.length])
                 continue;
             values[i] = at;

@@ -30,6 +30,24 @@ PL_INLINE const char *pl_lex_space(const char *at) {
     return at;
 }
 
+PL_INLINE uint64_t pl_lex_load(const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+// How many of a word's first bytes are in a range of ASCII.
+PL_INLINE unsigned pl_lex_leading(uint64_t word, char low, char high) {
+    uint64_t outside = ((word - PL_EACH_BYTE(low)) | (word + PL_EACH_BYTE(0x7f - high)) | word) &
+                       PL_EACH_BYTE(0x80);
+    return outside ? (unsigned)__builtin_ctzll(outside) / 8 : 8;
+}
+
+// For certain, whether or not commas may separate thousands.
+PL_INLINE bool pl_lex_ends_number(const char *at) {
+    return *at == ',' ? !pl_is_digit(at[1]) : *at == '}' || pl_lex_is_space(*at);
+}
+
 // Most keys and categories end within 16 bytes, too few to pay for a call.
 PL_INLINE const char *pl_lex_find_special(const char *text) {
     signed char __attribute__((vector_size(16))) bytes;
@@ -69,7 +87,13 @@ PL_INLINE bool pl_lex_word(const char **at, bool grouped) {
 }
 
 PL_INLINE enum pl_skip_status pl_lex_value(const char **at, bool grouped) {
-    if (pl_lex_is_bracket(**at)) {
+    if (pl_is_digit(**at)) {
+        unsigned length;
+        do *at += length = pl_lex_leading(pl_lex_load(*at), '.', '9');
+        while (length == 8);
+        if (PL_LIKELY(pl_lex_ends_number(*at))) return PL_SKIPPED;
+        --*at;
+    } else if (pl_lex_is_bracket(**at)) {
         struct pl_skip skip = pl_vector->skip_container(*at);
         *at = skip.at;
         return skip.status;
@@ -85,5 +109,5 @@ bool pl_lex_number(const char *at, bool grouped, struct pl_decimal *number);
 int64_t pl_lex_figure(const char *at, uint64_t unit);
 // The value of a member of the object at `at`, or NULL.
 const char *pl_lex_member(const char *at, const char *key);
-// The same for several members in one pass.
+// The same for several members in one pass. Keys have two characters or more.
 void pl_lex_members(const char *at, const char *const *keys, size_t count, const char **values);

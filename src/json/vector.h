@@ -4,9 +4,11 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/macros.h"
 
 enum { PL_JSON_MOST_DEPTH = 1000 };
+
+#define PL_EACH_BYTE(byte) (0x0101010101010101u * (uint8_t)(byte))
 
 enum pl_skip_status { PL_SKIPPED, PL_SKIP_FAILED, PL_SKIP_TOO_DEEP };
 

@@ -12,6 +12,8 @@
 struct listing {
     struct pl_listed_file *files;
     struct pl_map seen, families;
+    const char *last_folder;
+    uint32_t last_family;
 };
 
 static int naturally(const struct dirent **left, const struct dirent **right) {
@@ -31,6 +33,12 @@ static int naturally(const struct dirent **left, const struct dirent **right) {
 
 static int is_visible(const struct dirent *entry) { return *entry->d_name != '.'; }
 
+static bool is_size_file(const char *name) {
+    if (!pl_text_starts(name, "size_")) return false;
+    size_t digits = strspn(name += strlen("size_"), "0123456789");
+    return digits && pl_text_starts(name + digits, ".json");
+}
+
 static uint64_t identity(const struct stat *status) {
     return pl_mix(pl_mix(0, status->st_dev), status->st_ino);
 }
@@ -49,10 +57,15 @@ static void add_file(struct listing *listing, const char *path, uint64_t bytes, 
         file.phase = PL_DECODE;
     else file.number = pl_text_number_after(name, "partial_");
     struct stat folder;
-    if ((in_folder || file.number != PL_NONE) && !stat(file.folder, &folder)) {
+    bool has_family = in_folder || file.number != PL_NONE;
+    if (has_family && listing->last_folder && !strcmp(listing->last_folder, file.folder))
+        file.family = listing->last_family;
+    else if (has_family && !stat(file.folder, &folder)) {
         uint32_t family = pl_map_get(&listing->families, identity(&folder));
         if (family == PL_ABSENT) pl_map_put(&listing->families, identity(&folder), file.family);
         else file.family = family;
+        listing->last_folder = file.folder;
+        listing->last_family = file.family;
     }
     arrput(listing->files, file);
 }
@@ -75,18 +88,15 @@ static void add_folder(struct listing *listing, const char *path, bool in_folder
 }
 
 static void add_path(struct listing *listing, const char *path, bool in_folder) {
+    if (is_size_file(pl_path_name(path))) return;
     struct stat status;
     if (!strcmp(path, "-") || stat(path, &status)) {
         add_file(listing, path, 0, in_folder);
         return;
     }
-    const char *name = pl_path_name(path);
     if (pl_map_get(&listing->seen, identity(&status)) != PL_ABSENT) return;
     pl_map_put(&listing->seen, identity(&status), 0);
     if (S_ISDIR(status.st_mode)) add_folder(listing, path, in_folder);
-    else if (S_ISREG(status.st_mode) && pl_text_starts(name, "size_") &&
-             pl_is_digit(name[strlen("size_")]) && status.st_size < 256)
-        return;
     else if (S_ISREG(status.st_mode) || !in_folder)
         add_file(listing, path, (uint64_t)status.st_size, in_folder);
 }

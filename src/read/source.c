@@ -33,7 +33,8 @@ struct pl_error *pl_source_open(const char *path, struct pl_progress *progress,
                                 struct pl_stream **stream) {
     int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
     if (fd < 0) return pl_error_create("%s", strerror(errno));
-    fcntl(fd, F_SETPIPE_SZ, (int)PL_MIB); // If it is a pipe, its writer then waits less often.
+    // If it is a pipe, its writer then waits less often.
+    if (!strcmp(path, "-")) fcntl(fd, F_SETPIPE_SZ, (int)PL_MIB);
     struct source *source = pl_realloc(NULL, sizeof *source);
     *source = (struct source){fd, progress};
     *stream = pl_stream_create(pull, release, source);

@@ -4,37 +4,8 @@
 #include "base/text.h"
 #include "model/model.h"
 
-#define EACH_BYTE(byte) (0x0101010101010101u * (uint8_t)(byte))
 #define FOUR(a, b, c, d)                                                                           \
     ((uint32_t)(a) | (uint32_t)(b) << 8 | (uint32_t)(c) << 16 | (uint32_t)(d) << 24)
-
-PL_INLINE uint64_t load_word(const char *at) {
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return word;
-}
-
-// How many of a word's first bytes are in a range of ASCII.
-PL_INLINE unsigned leading_between(uint64_t word, char low, char high) {
-    uint64_t outside =
-        ((word - EACH_BYTE(low)) | (word + EACH_BYTE(0x7f - high)) | word) & EACH_BYTE(0x80);
-    return outside ? (unsigned)__builtin_ctzll(outside) / 8 : 8;
-}
-
-PL_INLINE bool ends_number(const char *at) {
-    return *at == ',' ? !pl_is_digit(at[1]) : *at == '}' || pl_lex_is_space(*at);
-}
-
-PL_INLINE enum pl_skip_status skip_value(const char **at) {
-    if (pl_is_digit(**at)) {
-        unsigned length;
-        do *at += length = leading_between(load_word(*at), '.', '9');
-        while (length == 8);
-        if (PL_LIKELY(ends_number(*at))) return PL_SKIPPED;
-        --*at;
-    }
-    return pl_lex_value(at, true);
-}
 
 enum key { PHASE, CATEGORY, NAME, PID, TID, START, DURATION, ARGS, OTHER_KEY, NO_KEY };
 
@@ -47,7 +18,7 @@ PL_INLINE enum key take_key(const char **at, const char *quoted, enum key key) {
 }
 
 PL_INLINE enum key read_key(const char **at) {
-    switch ((uint32_t)load_word(*at)) {
+    switch ((uint32_t)pl_lex_load(*at)) {
     case FOUR('"', 'p', 'h', '"'): return take_key(at, "\"ph\"", PHASE);
     case FOUR('"', 'c', 'a', 't'): return take_key(at, "\"cat\"", CATEGORY);
     case FOUR('"', 'n', 'a', 'm'): return take_key(at, "\"name\"", NAME);
@@ -111,7 +82,7 @@ PL_INLINE enum pl_skip_status parse_member(const char **at, const char *name_end
             *at = name_end + 1;
         } else if (!pl_lex_string(at, string)) return PL_SKIP_FAILED;
     } else {
-        enum pl_skip_status status = skip_value(at);
+        enum pl_skip_status status = pl_lex_value(at, true);
         if (status != PL_SKIPPED) return status;
     }
     if (**at != ',' && *(*at = pl_lex_space(*at)) != ',' && **at != '}') return PL_SKIP_FAILED;
@@ -126,6 +97,19 @@ PL_INLINE enum pl_skip_status parse_member(const char **at, const char *name_end
     return PL_SKIPPED;
 }
 
+// Flow arrows are a third of a GPU trace's events, and nothing in them is needed. Returns false for
+// one that has to be parsed after all.
+PL_INLINE bool skip_arrow(const char **at, enum pl_skip_status *status) {
+    enum { LONGEST_ARROW = 512 };
+    struct pl_skip skip = pl_vector->skip_container(*at);
+    if (skip.at - *at > LONGEST_ARROW ||
+        (skip.status == PL_SKIPPED ? skip.at[-1] != '}' : *skip.at))
+        return false;
+    *at = skip.at;
+    *status = skip.status;
+    return true;
+}
+
 PL_INLINE enum pl_skip_status parse(const char **cursor, const char *name_end,
                                     struct pl_event_text *event) {
     // One by one, because GCC clears a struct this large with a slow string instruction.
@@ -134,8 +118,14 @@ PL_INLINE enum pl_skip_status parse(const char **cursor, const char *name_end,
     event->pid = event->tid = event->start = event->duration = event->args = NULL;
     enum pl_skip_status status = PL_SKIPPED;
     const char *at = pl_lex_space(*cursor + 1);
-    while (*at != '}' && (status = parse_member(&at, name_end, event)) == PL_SKIPPED && *at == ',')
+    bool is_first = true;
+    while (*at != '}' && (status = parse_member(&at, name_end, event)) == PL_SKIPPED &&
+           *at == ',') {
+        if (is_first && (event->phase == 's' || event->phase == 'f') && skip_arrow(cursor, &status))
+            return status;
+        is_first = false;
         at = pl_lex_space(at + 1);
+    }
     *cursor = at + (status == PL_SKIPPED);
     return status;
 }
@@ -153,10 +143,10 @@ enum pl_skip_status pl_event_parse_loosely(const char **at, const char *name_end
 PL_INLINE unsigned take_digits(const char **at, uint64_t *number) {
     static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
                                       100000, 1000000, 10000000, 100000000};
-    uint64_t word = load_word(*at);
-    unsigned count = leading_between(word, '0', '9');
+    uint64_t word = pl_lex_load(*at);
+    unsigned count = pl_lex_leading(word, '0', '9');
     if (!count) return 0;
-    word = (word & EACH_BYTE(0x0f)) << (64 - 8 * count);
+    word = (word & PL_EACH_BYTE(0x0f)) << (64 - 8 * count);
     word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffu;
     word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffu;
     *number = *number * scales[count] + (uint32_t)(word * 10000 + (word >> 32));
@@ -172,7 +162,7 @@ int64_t pl_event_time(const char *value) {
     bool is_usual = at > value && number < INT64_MAX / 2 / PL_US;
     if (*at != '.') number *= PL_US;
     else if (at++) is_usual &= take_digits(&at, &number) == 3;
-    return is_usual && ends_number(at) ? (int64_t)number : pl_lex_figure(value, PL_US);
+    return is_usual && pl_lex_ends_number(at) ? (int64_t)number : pl_lex_figure(value, PL_US);
 }
 
 int64_t pl_event_integer(const char *value) {
@@ -180,7 +170,7 @@ int64_t pl_event_integer(const char *value) {
     const char *first = value + (*value == '-' || *value == '"'), *at = first;
     uint64_t number = 0;
     if (take_digits(&at, &number) == 8) take_digits(&at, &number);
-    if (at == first || !(*value == '"' ? *at == '"' : ends_number(at)))
+    if (at == first || !(*value == '"' ? *at == '"' : pl_lex_ends_number(at)))
         return pl_lex_figure(value, 1);
     return *value == '-' ? -(int64_t)number : (int64_t)number;
 }

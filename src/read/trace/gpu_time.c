@@ -89,7 +89,9 @@ static void sum_up(const struct pl_trace *trace, const struct coverage *coverage
 }
 
 static unsigned class_of(const char *kernel) {
-    return strcasestr(kernel, "nccl") || strcasestr(kernel, "rccl") ? COMMUNICATION : COMPUTE;
+    return strstr(kernel, "nccl") || strstr(kernel, "rccl") || strstr(kernel, "NCCL")
+               ? COMMUNICATION
+               : COMPUTE;
 }
 
 void pl_trace_time_gpus(struct pl_trace *trace) {

@@ -4,7 +4,7 @@
 #include "read/formats.h"
 
 #define EVENTS_KEY "\"traceEvents\""
-enum { TELLING_BYTES = 64 * PL_KIB };
+enum { TELLING_BYTES = 4 * PL_KIB }; // If any operator lists its call stack, the first ones do.
 
 static const char *find(const struct pl_stream *stream, size_t most_bytes, const char *text) {
     return memmem(stream->at, pl_min(pl_stream_left(stream), most_bytes), text, strlen(text));
