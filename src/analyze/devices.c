@@ -51,8 +51,8 @@ static enum pl_severity severity_of(const struct pl_model *model,
     uint64_t peak = device->peak.breakdown.bytes, limit = device->limit_bytes;
     if (limit && peak >= limit - limit / 20) return PL_CRITICAL;
     if (limit) return peak >= limit - limit / 10 ? PL_HIGH : PL_MODERATE;
-    if (pl_device_is_gpu(model, device->row) || peak <= 200 * PL_GIB) return PL_MODERATE;
-    return peak > 400 * PL_GIB ? PL_CRITICAL : PL_HIGH;
+    if (pl_device_is_gpu(model, device->row) || peak <= PL_HIGH_BYTES) return PL_MODERATE;
+    return peak > PL_CRITICAL_BYTES ? PL_CRITICAL : PL_HIGH;
 }
 
 // A limit that names no device is the host's, or every device's if the input has no host.

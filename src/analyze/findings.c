@@ -27,8 +27,7 @@ void pl_findings_make(struct pl_report *report) {
     pl_find_excess(report);
     pl_find_waste(report);
     pl_find_delays(report);
-    if (report->findings && report->findings->severity == PL_CRITICAL)
-        report->severity = PL_CRITICAL;
+    if (report->findings) report->severity = report->findings->severity;
     PL_EACH (device, report->devices) {
         if (device->severity > report->severity) report->severity = device->severity;
     }

@@ -32,6 +32,9 @@ struct pl_view {
 
 enum pl_severity { PL_MODERATE, PL_HIGH, PL_CRITICAL };
 extern const char *const pl_severity_names[];
+// For host memory without a limit.
+#define PL_HIGH_BYTES (200 * PL_GIB)
+#define PL_CRITICAL_BYTES (400 * PL_GIB)
 
 struct pl_device_report {
     uint32_t row;

@@ -20,23 +20,39 @@ static uint64_t time_per_token(const struct pl_step *step) {
     return (uint64_t)(step->duration_ns / (step->size > 0 ? step->size : 1));
 }
 
-// The first step of a phase warms up, and a larger step may take longer.
+// Sizes within a factor of two share a class.
+static unsigned size_class(const struct pl_step *step) {
+    return step->size > 0 ? 64 - (unsigned)__builtin_clzll((uint64_t)step->size) : 0;
+}
+
+// The first step of a phase warms up. A larger step may take longer, so a step is compared with
+// those of its size or, if they are too few, also by its time per token.
 static void find_outlier(const struct pl_step *const *timed, int64_t median_ns,
                          struct pl_outlier *outlier) {
+    enum { CLASSES = 64 };
     if (arrlen(timed) < FEWEST_FOR_OUTLIER) return;
     PL_AUTO_ARRAY uint64_t *rates = NULL;
-    PL_EACH (step, timed) arrput(rates, time_per_token(*step));
+    uint64_t *durations[CLASSES] = {0};
+    PL_EACH (step, timed) {
+        arrput(rates, time_per_token(*step));
+        arrput(durations[size_class(*step)], (uint64_t)(*step)->duration_ns);
+    }
     PL_SORT(rates, rising);
+    for (size_t i = 0; i < CLASSES; i++) PL_SORT(durations[i], rising);
     uint64_t median_rate = (uint64_t)percentile(rates, 50);
     for (size_t i = 1; i < arrlenu(timed); i++) {
-        int64_t excess_ns = timed[i]->duration_ns - median_ns;
-        if (timed[i]->duration_ns <= OUTLIER_FACTOR * median_ns || excess_ns < PL_MS ||
-            time_per_token(timed[i]) <= OUTLIER_FACTOR * median_rate)
+        const uint64_t *peers = durations[size_class(timed[i])];
+        bool has_peers = arrlen(peers) >= FEWEST_FOR_OUTLIER;
+        int64_t usual_ns = has_peers ? percentile(peers, 50) : median_ns,
+                excess_ns = timed[i]->duration_ns - usual_ns;
+        if (timed[i]->duration_ns <= OUTLIER_FACTOR * usual_ns || excess_ns < PL_MS ||
+            (!has_peers && time_per_token(timed[i]) <= OUTLIER_FACTOR * median_rate))
             continue;
         outlier->count++;
         if (!outlier->step || excess_ns > outlier->step->duration_ns - outlier->median_ns)
-            *outlier = (struct pl_outlier){timed[i], median_ns, outlier->count};
+            *outlier = (struct pl_outlier){timed[i], usual_ns, outlier->count};
     }
+    for (size_t i = 0; i < CLASSES; i++) arrfree(durations[i]);
 }
 
 static void add_phase(const struct pl_model *model, enum pl_phase phase,

@@ -13,7 +13,7 @@ struct pl_phase_summary {
 
 struct pl_outlier {
     const struct pl_step *step; // The worst; NULL if there is none.
-    int64_t median_ns;          // Of its phase.
+    int64_t median_ns;          // Of the steps that it was compared with.
     uint64_t count;
 };
 

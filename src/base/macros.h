@@ -22,6 +22,8 @@
 
 static inline uint64_t pl_min(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static inline uint64_t pl_max(uint64_t a, uint64_t b) { return a > b ? a : b; }
+static inline int64_t pl_lower(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t pl_higher(int64_t a, int64_t b) { return a > b ? a : b; }
 // a - b, or 0 where that would be negative.
 static inline uint64_t pl_excess(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 static inline uint64_t pl_round_up(uint64_t value, uint64_t power_of_two) {

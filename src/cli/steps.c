@@ -33,7 +33,7 @@ static char **name_tables(const char *folder, const char *format, struct pl_repo
     for (size_t run = 0; run < reports.count; run++) {
         const struct pl_model *model = reports.runs[run].model;
         PL_AUTO_FREE char *name = pl_format("%.200s", pl_text(model, model->name));
-        for (char *at = name; (at = strchr(at, '/'));) *at = '_';
+        for (char *at = name; (at = strpbrk(at, "/*"));) *at = '_';
         size_t known = arrlenu(taken->texts);
         PL_AUTO_FREE char *number =
             pl_format(pl_model_text(taken, name) < known ? "#%zu" : "", run + 1);

@@ -31,7 +31,12 @@ static int naturally(const struct dirent **left, const struct dirent **right) {
     }
 }
 
-static int is_visible(const struct dirent *entry) { return *entry->d_name != '.'; }
+// Not hidden, nor one of the tables that `peakline steps` wrote there.
+static int is_wanted(const struct dirent *entry) {
+    const char *name = entry->d_name;
+    return *name != '.' && !pl_text_ends(name, ".steps.csv") && !pl_text_ends(name, ".steps.txt") &&
+           !pl_text_ends(name, ".steps.json") && strcmp(name, "totals.json") != 0;
+}
 
 static bool is_size_file(const char *name) {
     if (!pl_text_starts(name, "size_")) return false;
@@ -75,7 +80,7 @@ static void add_path(struct listing *listing, const char *path, bool in_folder);
 static void add_folder(struct listing *listing, const char *path, bool in_folder) {
     PL_AUTO_FREE struct dirent **entries = NULL;
     size_t before = arrlenu(listing->files);
-    int count = scandir(path, &entries, is_visible, naturally), failure = count < 0 ? errno : 0;
+    int count = scandir(path, &entries, is_wanted, naturally), failure = count < 0 ? errno : 0;
     for (int i = 0; i < count; i++) {
         PL_AUTO_FREE char *inner =
             pl_format("%s%s%s", path, pl_text_ends(path, "/") ? "" : "/", entries[i]->d_name);
@@ -104,7 +109,29 @@ static void add_path(struct listing *listing, const char *path, bool in_folder) 
 static bool precedes(const void *left, const void *right) {
     const struct pl_listed_file *a = left, *b = right;
     if (a->family != b->family) return a->family < b->family;
+    int order = strverscmp(a->series ? a->series : "", b->series ? b->series : "");
+    if (order) return order < 0;
     return a->number != b->number ? a->number < b->number : a->phase < b->phase;
+}
+
+static char *series_of(const struct pl_listed_file *file) {
+    const char *name = pl_path_name(file->path),
+               *word = file->phase == PL_PREFILL ? "prefill_step_" : "decode_step_";
+    const char *step = strstr(name, word), *rest = step + strlen(word);
+    return pl_format("%.*s*%s", (int)(step - name), name, rest + strspn(rest, "0123456789"));
+}
+
+// Two files of one step are two ranks or two copies, and adding them up would double the time.
+static void split_series(struct pl_listed_file *files) {
+    PL_AUTO_MAP struct pl_map repeating = {0};
+    PL_EACH (file, files) {
+        if (file != files && file->phase && !precedes(file - 1, file))
+            pl_map_put(&repeating, file->family, 0);
+    }
+    PL_EACH (file, files) {
+        if (file->phase && pl_map_get(&repeating, file->family) != PL_ABSENT)
+            file->series = series_of(file);
+    }
 }
 
 struct pl_listed_file *pl_listing_make(char *const *paths, size_t count) {
@@ -113,6 +140,8 @@ struct pl_listed_file *pl_listing_make(char *const *paths, size_t count) {
     pl_map_deinit(&listing.seen);
     pl_map_deinit(&listing.families);
     PL_SORT_STABLY(listing.files, precedes);
+    split_series(listing.files);
+    PL_SORT_STABLY(listing.files, precedes);
     return listing.files;
 }
 
@@ -120,6 +149,7 @@ void pl_listing_free(struct pl_listed_file *files) {
     PL_EACH (file, files) {
         free(file->path);
         free(file->folder);
+        free(file->series);
     }
     arrfree(files);
 }

@@ -6,7 +6,8 @@
 
 struct pl_listed_file {
     char *path;
-    char *folder;        // Its directory.
+    char *folder; // Its directory.
+    char *series; // If its folder has some step twice: its name, with a * for the step. Else NULL.
     uint32_t family;     // The same for files that may be parts of one run.
     uint64_t bytes;      // 0 if that is not known.
     int64_t number;      // The N of a step's or a chunk's file; else PL_NONE.

@@ -28,6 +28,7 @@ struct gathering {
     // The runs that the present family's files join.
     uint32_t family;
     struct pl_model *steps;
+    const char *series;
     struct pl_reading log;
 };
 
@@ -77,7 +78,8 @@ static struct pl_model *add_joint_run(struct gathering *gathering,
                     (file == &arrlast(gathering->files) || file[1].family != file->family);
     PL_AUTO_FREE char *whole =
         pl_text_ends(file->folder, ".") ? realpath(file->folder, NULL) : NULL;
-    const char *folder = whole ? whole : file->folder;
+    PL_AUTO_FREE char *folder =
+        pl_format(file->series ? "%s/%s" : "%s", whole ? whole : file->folder, file->series);
     return add_run(gathering, pl_model_create_imported(),
                    is_alone && file->number == PL_NONE ? file->path : folder);
 }
@@ -100,7 +102,10 @@ static void commit(void *context, void *slot) {
         if (!gathering->log.model) gathering->log.model = add_joint_run(gathering, job->file);
         pl_rss_log_join(&gathering->log, &job->reading);
     } else if (!strcmp(part->inputs->format, "step-traces")) {
-        if (!gathering->steps) gathering->steps = add_joint_run(gathering, job->file);
+        const char *series = job->file->series;
+        if (!gathering->steps || (series && strcmp(series, gathering->series) != 0))
+            gathering->steps = add_joint_run(gathering, job->file);
+        gathering->series = series ? series : "";
         pl_model_append(gathering->steps, part);
     } else {
         add_run(gathering, part, job->file->path);

@@ -63,7 +63,9 @@ struct pl_error *pl_read_rss_log(struct pl_reading *reading) {
             PL_SCAN_ITEMS (&scan) read_sample(reading, &scan);
         }
     }
-    return pl_reading_end_scan(reading, &scan);
+    struct pl_error *error = pl_reading_end_scan(reading, &scan);
+    if (error || reading->changes || !reading->input->events) return error;
+    return pl_error_create("no sample of this RSS log has a timestamp that is a number of seconds");
 }
 
 void pl_rss_log_join(struct pl_reading *log, const struct pl_reading *part) {

@@ -1,5 +1,7 @@
 """What the report concludes from other tools' files, and when it keeps quiet."""
 
+import re
+
 import pytest
 from harness import GIB, MIB, only
 from samples import (
@@ -58,7 +60,7 @@ def test_memory_that_accumulates_over_a_repeated_stage():
     path = stages(("load", 180), *merges)
     finding = only(findings("--limit", "256GiB", path))
     assert finding["title"] == "Memory accumulates over merge_chunk_8 to merge_chunk_12"
-    assert "from 200 GiB to 280 GiB, about 20.0 GiB each time" in finding["evidence"]
+    assert "5 repeats keep 100 GiB, about 20.0 GiB each" in finding["evidence"]
     assert "release each chunk" in finding["advice"]
     assert "1.39 times" in finding["advice"]  # They hold 105 at the peak, which is 29 over.
 
@@ -66,6 +68,70 @@ def test_memory_that_accumulates_over_a_repeated_stage():
 def test_repeated_stage_that_releases_its_memory_does_not_accumulate():
     path = stages(("load", 20), *((f"chunk_{i}", 300 + i % 2, 20) for i in range(6)))
     assert pick(findings(path), "title") == ["Stage chunk_1 is too large by itself"]
+
+
+def titles_and_factors(path):
+    found = findings("--limit", "256GiB", path)
+    return [(each["title"], re.search(r"([\d.]+) times", each["advice"])[1]) for each in found]
+
+
+@pytest.mark.parametrize("label", ["merge_{}", "merge part{}.mp4", "Merge: /data/{}x.bin"])
+def test_accumulation_whose_last_repeat_frees_everything(label):
+    merges = [(label.format(i), 60 + 50 * i) for i in range(7)]
+    path = stages(("load", 10), *merges, (label.format(7), 410, 10), ("done", 10))
+    title = f"Memory accumulates over {label.format(0)} to {label.format(7)}"
+    assert titles_and_factors(path) == [(title, "1.63")]  # 400 / (256 - 10)
+
+
+@pytest.mark.parametrize(("start", "end"), [("m{}_start", "m{}_end"), ("before m{}", "after m{}")])
+def test_labels_for_both_edges_are_one_stage(start, end):
+    rows = [(0, 10)]
+    for i in range(8):
+        rows += [(3 * i + 1, 10 + 50 * i, start.format(i)), (3 * i + 2, 30 + 50 * i)]
+        rows += [(3 * i + 3, 60 + 50 * i, end.format(i))]
+    assert only(titles_and_factors(rss_log(rows)))[1] == "1.63"
+
+
+def test_large_stage_between_accumulating_ones():
+    loop = []
+    for i in range(6):
+        loop += [(f"propagate_{i}", 250 + 30 * i, 10 + 30 * i), (f"merge_{i}", 40 + 30 * i)]
+    assert titles_and_factors(stages(("load", 10), *loop)) == [
+        ("Stage propagate_5 is too large by itself", "2.50"),  # 240 / (256 - 160)
+        ("Memory accumulates over merge_0 to merge_4", "25.00"),  # 150 / (256 - 250)
+    ]
+
+
+def test_every_stage_over_the_limit_is_named():
+    path = stages(("load", 10), ("encode", 380, 10), ("propagate", 420, 10), ("save", 200))
+    assert titles_and_factors(path) == [
+        ("Stage propagate is too large by itself", "1.67"),
+        ("Stage encode is too large by itself", "1.51"),
+    ]
+
+
+def test_peak_before_the_first_checkpoint_blames_no_stage():
+    path = rss_log([(0, 2), (1, 420), (2, 10), (3, 10, "save"), (4, 60), (5, 10)])
+    assert titles_and_factors(path) == [("The peak on cpu is over the limit", "1.65")]
+
+
+def test_growth_that_ends_or_has_ample_room_is_no_alarm():
+    shards = [(f"load_shard_{i}", 4 + 4 * i) for i in range(5)]
+    assert findings("--limit", "256GiB", stages(*shards)) == []
+    assert findings(stages(*shards, ("serve", *[20] * 50))) == []
+    assert only(findings(stages(*shards)))["title"].startswith("Memory accumulates")
+
+
+def test_growth_on_a_gpu_that_is_not_the_fullest():
+    events = [*training([10] * 6), memory(1, 60 * GIB, 60 * GIB, 1)]
+    events += [memory(10_000 * i + 5, GIB, (i + 1) * GIB, i + 2, device=1) for i in range(6)]
+    assert "on cuda:1 reaches 6.00 GiB" in only(findings(trace(events)))["evidence"]
+
+
+def test_stall_among_steps_of_its_own_size():
+    times = [(1, 20)] * 20 + [(256, 25)] * 5 + [(256, 2000)]
+    events = [step(f"step[DECODE bs={n}]", 10**7 * i, 1000 * ms) for i, (n, ms) in enumerate(times)]
+    assert "2.00 s against a median of 25 ms" in only(findings(trace(events)))["evidence"]
 
 
 def steps_that_leave(levels_mib):
@@ -79,7 +145,7 @@ def steps_that_leave(levels_mib):
 def test_training_steps_that_keep_more_each_time():
     finding = only(findings(steps_that_leave([100, 200, 300, 400, 500])))
     assert finding["title"].startswith("Memory accumulates over ProfilerStep#")
-    assert "about 100 MiB each time" in finding["evidence"]
+    assert "4 repeats keep 400 MiB, about 100 MiB each" in finding["evidence"]
 
 
 @pytest.mark.parametrize("levels", [[100, 900, 900, 900, 900], [100, 400, 700, 900, 900, 900, 900]])

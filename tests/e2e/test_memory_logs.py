@@ -11,6 +11,7 @@ from samples import (
     pick,
     refusal,
     report,
+    rss_log,
     smi_log,
     table,
     warned_report,
@@ -263,3 +264,7 @@ def test_clocks_going_back_an_hour_keep_readings_in_order():
         "timeline"
     ]
     assert timeline == [[second, (second + 1) << 20] for second in range(4)]
+
+
+def test_log_without_any_usable_time_is_refused():
+    assert "number of seconds" in refusal(rss_log([("2026-03-01T10:00:00", 500)]))

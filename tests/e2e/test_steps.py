@@ -257,3 +257,29 @@ def test_at_is_refused_for_a_folder_with_a_remedy_that_works():
     with open("run/t_decode_step_2.json") as file:
         moment = report("--at", 0.6, "-", stdin=file)["devices"]["cuda:0"]["at"]
     assert pick(moment["sites"], "function", "bytes") == [("op2", 300)]
+
+
+def test_two_series_of_steps_in_one_folder_are_not_added_up():
+    for rank, number in [(0, 1), (0, 2), (1, 2)]:
+        events = [step("profile_decode_step", 0, 1000 * (rank + 5))]
+        trace(events, f"run/rank{rank}_decode_step_{number}.json")
+    assert pick(steps("run")["runs"], "name", "steps_total_ms") == [
+        ("rank0_*.json", 10),
+        ("rank1_*.json", 6),
+    ]
+
+
+def test_gpu_time_of_overlapping_steps_goes_to_the_launching_thread():
+    events = [step("step[EXTEND toks=9]", 0, 10_000), step("step[DECODE bs=4]", 1000, 500, tid=2)]
+    launches = [launch(1200, 1), launch(5000, 2) | {"tid": 3}, launch(1300, 3) | {"tid": 2}]
+    kernels = [
+        kernel("k", 20_000 * ms, 1000 * ms, correlation=n) for n, ms in [(1, 3), (2, 4), (3, 1)]
+    ]
+    assert pick(steps(trace(events + launches + kernels))["steps"], "gpu_ms") == [7, 1]
+
+
+def test_tables_can_be_written_again_into_the_folder_that_was_read():
+    step_file("run", "decode", 1, 5)
+    for _ in range(2):
+        output("steps", "run", "-o", "run/")
+    assert json.loads(Path("run/totals.json").read_text())["runs"][0]["steps_total_ms"] == 5

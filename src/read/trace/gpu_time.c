@@ -39,7 +39,7 @@ static void charge_steps(struct pl_trace *trace) {
         has_kernels = true;
         const struct pl_launch_call *launch =
             find_launch(trace->launches, span->correlation, &hint);
-        struct pl_step *step = launch ? pl_trace_step_at(trace, launch->time_ns) : NULL;
+        struct pl_step *step = launch ? pl_trace_step_of(trace, launch) : NULL;
         if (step) step->gpu_ns = (step->gpu_ns == PL_NONE ? 0 : step->gpu_ns) + span->duration_ns;
     }
     PL_EACH (step, trace->model->steps) {

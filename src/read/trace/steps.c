@@ -98,6 +98,7 @@ void pl_trace_find_steps(struct pl_trace *trace) {
     PL_SORT_STABLY(trace->steps, starts_earlier);
     PL_EACH (record, trace->steps) family = (uint8_t)pl_min(family, record->family);
     if (is_one_step) add_files_step(trace);
+    int64_t end_ns = PL_NONE;
     PL_EACH (record, trace->steps) {
         if (record->family != family || (is_one_step && model->steps->start_ns != PL_NONE)) {
             pl_trace_add_span(trace, record, PL_ANNOTATION);
@@ -107,18 +108,35 @@ void pl_trace_find_steps(struct pl_trace *trace) {
             struct pl_step step = describe(model, record);
             arrput(model->steps, step);
         }
+        trace->steps_overlap |= record->start_ns < end_ns;
+        if (record->duration_ns > 0) end_ns = record->start_ns + record->duration_ns;
+        arrput(trace->step_threads,
+               ((struct pl_thread){(uint32_t)record->pid, (uint32_t)record->tid}));
         arrlast(model->steps).start_ns = record->start_ns - trace->first_ns;
         arrlast(model->steps).duration_ns = record->duration_ns < 0 ? PL_NONE : record->duration_ns;
     }
 }
 
-struct pl_step *pl_trace_step_at(const struct pl_trace *trace, int64_t time_ns) {
-    struct pl_step *step = trace->model->steps;
-    time_ns -= trace->first_ns;
-    for (size_t count = arrlenu(step); count > 1; count -= count / 2)
-        if (step[count / 2].start_ns <= time_ns) step += count / 2;
-    return step && step->duration_ns != PL_NONE && time_ns >= step->start_ns &&
-                   time_ns - step->start_ns <= step->duration_ns
-               ? step
-               : NULL;
+// Other threads launch for a step too, as autograd's do. So of the steps under way, this prefers
+// the launcher's own, then one of its process, then the latest.
+struct pl_step *pl_trace_step_of(const struct pl_trace *trace,
+                                 const struct pl_launch_call *launch) {
+    enum { MOST_OVERLAPPING = 256 };
+    if (!trace->step_threads) return NULL;
+    struct pl_step *steps = trace->model->steps, *found = NULL;
+    int64_t time_ns = launch->time_ns - trace->first_ns;
+    size_t latest = 0;
+    for (size_t count = arrlenu(steps); count > 1; count -= count / 2)
+        if (steps[latest + count / 2].start_ns <= time_ns) latest += count / 2;
+    int best = 0;
+    for (size_t back = 0; back <= pl_min(latest, trace->steps_overlap ? MOST_OVERLAPPING : 0);
+         back++) {
+        struct pl_step *step = &steps[latest - back];
+        if (time_ns < step->start_ns || time_ns - step->start_ns > step->duration_ns) continue;
+        const struct pl_thread *own = &trace->step_threads[latest - back];
+        int closeness = own->pid != launch->thread.pid ? 1 : own->tid != launch->thread.tid ? 2 : 3;
+        if (closeness > best) found = step;
+        if (closeness > best && (best = closeness) == 3) break;
+    }
+    return found;
 }

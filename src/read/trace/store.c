@@ -163,7 +163,9 @@ void pl_trace_store(struct pl_trace *trace, const struct pl_record *record) {
     default:
         if (record->correlation != PL_NONE)
             arrput(trace->launches,
-                   ((struct pl_launch_call){record->correlation, record->start_ns}));
+                   ((struct pl_launch_call){record->correlation,
+                                            record->start_ns,
+                                            {(uint32_t)record->pid, (uint32_t)record->tid}}));
         pl_trace_add_span(trace, record, record->kind);
     }
 }
@@ -174,8 +176,8 @@ void pl_trace_deinit(struct pl_trace *trace) {
         arrfree(lane->begun);
         arrfree(lane->changes);
     }
-    void *arrays[] = {trace->lanes,    trace->work_rows,     trace->steps,     trace->gpu_spans,
-                      trace->launches, trace->process_names, trace->capacities};
+    void *arrays[] = {trace->lanes,     trace->work_rows, trace->steps,         trace->step_threads,
+                      trace->gpu_spans, trace->launches,  trace->process_names, trace->capacities};
     for (size_t i = 0; i < PL_COUNT(arrays); i++) pl_array_drop(&arrays[i]);
     pl_map_deinit(&trace->lane_index);
     pl_map_deinit(&trace->gpu_index);

@@ -71,8 +71,14 @@ struct pl_gpu_span {
     uint32_t gpu, work; // Rows of the model's. A copy's work is PL_ABSENT.
 };
 
+// The low bits are enough to tell threads apart.
+struct pl_thread {
+    uint32_t pid, tid;
+};
+
 struct pl_launch_call {
     int64_t correlation, time_ns;
+    struct pl_thread thread;
 };
 
 struct pl_process_name {
@@ -98,6 +104,8 @@ struct pl_trace {
     struct pl_map lane_index, gpu_index, device_index;
     uint32_t *work_rows; // By name and kind, plus one.
     struct pl_record *steps;
+    struct pl_thread *step_threads; // Of the model's steps.
+    bool steps_overlap;
     struct pl_gpu_span *gpu_spans;
     struct pl_launch_call *launches;
     struct pl_process_name *process_names;
@@ -128,5 +136,5 @@ struct pl_error *pl_trace_lay_out_plan(struct pl_trace *trace);
 
 // steps.c
 enum pl_step_family pl_step_family_of(const char *name, size_t length);
-// The step under way at a time, or NULL.
-struct pl_step *pl_trace_step_at(const struct pl_trace *trace, int64_t time_ns);
+// The step that made a launch, or NULL.
+struct pl_step *pl_trace_step_of(const struct pl_trace *trace, const struct pl_launch_call *launch);
