@@ -35,7 +35,8 @@ static void find_outlier(const struct pl_step *const *timed, int64_t median_ns,
     uint64_t *durations[CLASSES] = {0};
     PL_EACH (step, timed) {
         arrput(rates, time_per_token(*step));
-        arrput(durations[size_class(*step)], (uint64_t)(*step)->duration_ns);
+        uint64_t **peers = &durations[size_class(*step)];
+        arrput(*peers, (uint64_t)(*step)->duration_ns);
     }
     PL_SORT(rates, rising);
     for (size_t i = 0; i < CLASSES; i++) PL_SORT(durations[i], rising);

@@ -62,7 +62,7 @@ def test_memory_that_accumulates_over_a_repeated_stage():
     assert finding["title"] == "Memory accumulates over merge_chunk_8 to merge_chunk_12"
     assert "5 repeats keep 100 GiB, about 20.0 GiB each" in finding["evidence"]
     assert "release each chunk" in finding["advice"]
-    assert "1.39 times" in finding["advice"]  # They hold 105 at the peak, which is 29 over.
+    assert "1.41 times" in finding["advice"]  # They keep 100, and the peak is 29 over.
 
 
 def test_repeated_stage_that_releases_its_memory_does_not_accumulate():

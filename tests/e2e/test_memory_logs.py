@@ -267,4 +267,4 @@ def test_clocks_going_back_an_hour_keep_readings_in_order():
 
 
 def test_log_without_any_usable_time_is_refused():
-    assert "number of seconds" in refusal(rss_log([("2026-03-01T10:00:00", 500)]))
+    assert "number of seconds" in refusal("report", rss_log([("2026-03-01T10:00:00", 500)]))
