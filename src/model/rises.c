@@ -53,11 +53,12 @@ void pl_rises_credit(struct pl_model *model, uint32_t row, const struct pl_tally
     if (gain->resident_bytes > climb->most_resident.resident_bytes) climb->most_resident = *gain;
 }
 
+// A line often has several stacks, so a quarter of the growth is enough.
 // A request is a weaker sign than measured pages: a vast one may never have been touched.
 static uint32_t stack_behind(const struct pl_climb *climb, int64_t growth) {
-    if (climb->most_resident.resident_bytes >= growth / 2) return climb->most_resident.stack;
+    if (climb->most_resident.resident_bytes >= growth / 4) return climb->most_resident.stack;
     int64_t requested = climb->most_requested.bytes;
-    return requested >= growth / 2 && requested <= growth * 2 ? climb->most_requested.stack : 0;
+    return requested >= growth / 4 && requested <= growth * 2 ? climb->most_requested.stack : 0;
 }
 
 void pl_rises_observe(struct pl_model *model, uint32_t device, struct pl_point level) {
