@@ -40,13 +40,14 @@ void pl_model_destroy(struct pl_model *model) {
         arrfree(model->changes[table].rows);
         arrfree(model->changes[table].listed);
     }
-    void *arrays[] = {model->texts,          model->frames,    model->stacks,     model->sources,
-                      model->runs,           model->processes, model->devices,    model->accounts,
-                      model->holdings,       model->refusals,  model->notices,    model->inputs,
-                      model->spare_holdings, model->rises,     model->gains,      model->marks,
-                      model->steps,          model->work,      model->gpus,       model->lines,
-                      model->functions,      model->leaks,     model->old_blocks, model->plan,
-                      model->patterns.common};
+    void *arrays[] = {
+        model->texts,          model->frames,         model->stacks,  model->sources,
+        model->runs,           model->processes,      model->devices, model->accounts,
+        model->holdings,       model->refusals,       model->notices, model->inputs,
+        model->spare_holdings, model->rises,          model->gains,   model->gain_rows,
+        model->marks,          model->steps,          model->work,    model->gpus,
+        model->lines,          model->functions,      model->leaks,   model->old_blocks,
+        model->plan,           model->patterns.common};
     for (size_t kind = 0; kind < PL_SUBTOTAL_KIND_COUNT; kind++) arrfree(model->subtotals[kind]);
     for (size_t i = 0; i < PL_COUNT(arrays); i++) pl_array_drop(&arrays[i]);
     pl_map_deinit(&model->text_index);
@@ -54,6 +55,7 @@ void pl_model_destroy(struct pl_model *model) {
     pl_map_deinit(&model->stack_index);
     pl_map_deinit(&model->device_index);
     pl_map_deinit(&model->work_index);
+    pl_map_deinit(&model->gain_index);
     free(model);
 }
 

@@ -82,7 +82,7 @@ struct pl_high_water {
     uint64_t marked_bytes, marked_requested_bytes;
 };
 
-// What one holding gained during a climb.
+// What one line gained during a climb.
 struct pl_gain {
     uint32_t climb, stack;
     int64_t bytes, resident_bytes;
@@ -286,7 +286,9 @@ struct pl_model {
     struct pl_subtotal *subtotals[PL_SUBTOTAL_KIND_COUNT];
     struct pl_patterns patterns;
     uint64_t largest_dropped_rise;
-    struct pl_gain *gains; // By holding.
+    struct pl_gain *gains;
+    uint32_t *gain_rows; // By stack, plus one.
+    struct pl_map gain_index;
 
     uint64_t clock; // Orders the changes to the ledger against its marks.
     struct pl_changes changes[PL_TABLE_COUNT];

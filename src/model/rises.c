@@ -38,11 +38,29 @@ void pl_rises_add(struct pl_model *model, struct pl_rise rise, size_t most) {
     place(model, row, rise);
 }
 
+// The stacks of one line of the user's gain together; any other stack gains alone.
+static struct pl_gain *gain_of(struct pl_model *model, uint32_t stack) {
+    PL_EXTEND(model->gain_rows, (size_t)stack + 1);
+    if (!model->gain_rows[stack]) {
+        uint32_t own = stack < arrlenu(model->stacks) ? stack : 0;
+        while (own && !(model->frames[model->stacks[own].frame].flags & PL_FRAME_USER))
+            own = model->stacks[own].caller;
+        uint64_t key = own ? pl_pair(1, model->stacks[own].frame) : stack;
+        uint32_t row = pl_map_get(&model->gain_index, key);
+        if (row == PL_ABSENT) {
+            pl_map_put(&model->gain_index, key, row = (uint32_t)arrlen(model->gains));
+            arrput(model->gains, (struct pl_gain){0});
+        }
+        model->gain_rows[stack] = row + 1;
+    }
+    return &model->gains[model->gain_rows[stack] - 1];
+}
+
 void pl_rises_credit(struct pl_model *model, uint32_t row, const struct pl_tally *change) {
+    if (model->import.is_imported) return;
     const struct pl_holding *holding = &model->holdings[row];
     struct pl_climb *climb = &model->devices[model->accounts[holding->account].device].climb;
-    PL_EXTEND(model->gains, (size_t)row + 1);
-    struct pl_gain *gain = &model->gains[row];
+    struct pl_gain *gain = gain_of(model, holding->stack);
     if (gain->climb != climb->number) *gain = (struct pl_gain){climb->number};
     gain->stack = holding->stack;
     gain->bytes += (int64_t)change->bytes;
@@ -53,12 +71,11 @@ void pl_rises_credit(struct pl_model *model, uint32_t row, const struct pl_tally
     if (gain->resident_bytes > climb->most_resident.resident_bytes) climb->most_resident = *gain;
 }
 
-// A line often has several stacks, so a quarter of the growth is enough.
 // A request is a weaker sign than measured pages: a vast one may never have been touched.
 static uint32_t stack_behind(const struct pl_climb *climb, int64_t growth) {
-    if (climb->most_resident.resident_bytes >= growth / 4) return climb->most_resident.stack;
+    if (climb->most_resident.resident_bytes >= growth / 3) return climb->most_resident.stack;
     int64_t requested = climb->most_requested.bytes;
-    return requested >= growth / 4 && requested <= growth * 2 ? climb->most_requested.stack : 0;
+    return requested >= growth / 3 && requested <= growth * 2 ? climb->most_requested.stack : 0;
 }
 
 void pl_rises_observe(struct pl_model *model, uint32_t device, struct pl_point level) {

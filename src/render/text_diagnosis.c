@@ -122,6 +122,7 @@ static void put_spikes(struct pl_page *page, const struct pl_diagnosis *diagnosi
     pl_grid_head(&grid, "Spikes|Growth");
     pl_grid_head(&grid, where);
     PL_EACH (place, diagnosis->places) {
+        if (page->options.top && (size_t)(place - diagnosis->places) == page->options.top) break;
         pl_grid_count(&grid, (int64_t)place->count);
         pl_grid_size(&grid, (int64_t)place->growth_bytes);
         put_where(page, &grid, place->checkpoint, place->frame);

@@ -141,7 +141,7 @@ def test_top_shortens_lists(report):
     assert (short.sites, short["lines"]) == (report.sites[:2], report["lines"][:2])
     text = text_report("--top", 1)
     assert "job.py:3 " in text
-    assert "job.py:15" not in text
+    assert "# @table" not in text  # The second largest. A spike may name it, but without source.
     assert f"{len(report.sites) - 1} more lines" in text
 
 
