@@ -3,9 +3,10 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
-enum { MOST_THREADS = 16, SLOTS_PER_THREAD = 2, CACHE_LINE_BYTES = 64 };
+enum { MOST_THREADS = 16, SLOTS_PER_THREAD = 2, SPARE_SLOTS = 4, CACHE_LINE_BYTES = 64 };
 
 struct run {
     const struct pl_pipeline *pipeline;
@@ -13,9 +14,10 @@ struct run {
     pthread_cond_t changed;
     char *slots;
     size_t slot_count, slot_bytes;
-    bool worked[MOST_THREADS * SLOTS_PER_THREAD];
+    bool worked[MOST_THREADS * SLOTS_PER_THREAD + SPARE_SLOTS];
     size_t produced, committed;
-    bool producing, committing, ended;
+    bool producing, committing, ended, is_watched;
+    _Atomic size_t changes;
     pthread_t helpers[MOST_THREADS];
     size_t helper_count, helpers_wanted;
 };
@@ -26,6 +28,27 @@ static void *slot_of(const struct run *run, size_t job) {
 
 static void *serve(void *argument);
 
+static void announce(struct run *run) {
+    run->changes++;
+    pthread_cond_broadcast(&run->changed);
+}
+
+// A job takes about as long as waking a thread does, so one thread at a time looks on for a while
+// before it sleeps. Entered and left with the lock held.
+static void await_change(struct run *run) {
+    size_t seen = run->changes;
+    if (!run->is_watched) {
+        run->is_watched = true;
+        pthread_mutex_unlock(&run->lock);
+        for (int64_t until_ns = pl_now_ns() + 200 * PL_US;
+             run->changes == seen && pl_now_ns() < until_ns;) {
+        }
+        pthread_mutex_lock(&run->lock);
+        run->is_watched = false;
+    }
+    if (run->changes == seen) pthread_cond_wait(&run->changed, &run->lock);
+}
+
 // This and the next are entered and left with the lock held.
 static void commit_one(struct run *run) {
     run->committing = true;
@@ -33,7 +56,7 @@ static void commit_one(struct run *run) {
     run->pipeline->commit(run->pipeline->context, slot_of(run, run->committed));
     pthread_mutex_lock(&run->lock);
     run->worked[run->committed++ % run->slot_count] = run->committing = false;
-    pthread_cond_broadcast(&run->changed);
+    announce(run);
 }
 
 // The thread that produced a job works on it too, while it is still in that core's cache.
@@ -47,7 +70,7 @@ static void produce_one(struct run *run) {
     run->producing = false;
     run->ended = !produced;
     run->produced += produced;
-    pthread_cond_broadcast(&run->changed);
+    announce(run);
     if (!produced) return;
     while (job == 1 && run->helper_count < run->helpers_wanted &&
            !pthread_create(&run->helpers[run->helper_count], NULL, serve, run))
@@ -65,7 +88,7 @@ static void *serve(void *argument) {
         if (!run->committing && run->worked[run->committed % run->slot_count]) commit_one(run);
         else if (!run->ended && !run->producing && run->produced - run->committed < run->slot_count)
             produce_one(run);
-        else pthread_cond_wait(&run->changed, &run->lock);
+        else await_change(run);
     }
     pthread_mutex_unlock(&run->lock);
     return NULL;
@@ -76,7 +99,7 @@ void pl_pipeline_run(const struct pl_pipeline *pipeline, size_t threads) {
     struct run run = {.pipeline = pipeline,
                       .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                       .changed = PTHREAD_COND_INITIALIZER,
-                      .slot_count = helpers ? (helpers + 1) * SLOTS_PER_THREAD : 1,
+                      .slot_count = helpers ? (helpers + 1) * SLOTS_PER_THREAD + SPARE_SLOTS : 1,
                       .slot_bytes =
                           pl_round_up(pipeline->slot_bytes, CACHE_LINE_BYTES) + CACHE_LINE_BYTES,
                       .helpers_wanted = helpers};
