@@ -50,7 +50,7 @@ static enum pl_severity severity_of(const struct pl_model *model,
                                     const struct pl_device_report *device) {
     uint64_t peak = device->peak.breakdown.bytes, limit = device->limit_bytes;
     if (limit && peak >= limit - limit / 20) return PL_CRITICAL;
-    if (limit) return peak >= limit - limit / 10 ? PL_HIGH : PL_MODERATE;
+    if (limit) return peak >= pl_near_limit(limit) ? PL_HIGH : PL_MODERATE;
     if (pl_device_is_gpu(model, device->row) || peak <= PL_HIGH_BYTES) return PL_MODERATE;
     return peak > PL_CRITICAL_BYTES ? PL_CRITICAL : PL_HIGH;
 }

@@ -22,7 +22,7 @@ struct inquiry {
 // The level that the job has to stay under; 0 without a limit.
 static int64_t target_of(const struct pl_device_report *device) {
     uint64_t limit = device->limit_bytes;
-    return (int64_t)(device->peak.breakdown.bytes > limit ? limit : limit - limit / 10);
+    return (int64_t)(device->peak.breakdown.bytes > limit ? limit : pl_near_limit(limit));
 }
 
 static const char *aim_of(const struct pl_device_report *device) {

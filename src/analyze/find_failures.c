@@ -20,8 +20,7 @@ static uint64_t level_near_limit(const struct pl_report *report, int64_t time_ns
         if (point->time_ns > time_ns) break;
         bytes = point->time_ns < time_ns - PL_SECOND ? point->bytes : pl_max(bytes, point->bytes);
     }
-    return device->limit_bytes && bytes >= device->limit_bytes - device->limit_bytes / 10 ? bytes
-                                                                                          : 0;
+    return device->limit_bytes && bytes >= pl_near_limit(device->limit_bytes) ? bytes : 0;
 }
 
 static bool is_crash(uint32_t number) {

@@ -27,8 +27,7 @@ static bool find_fragmentation(struct pl_report *report, const struct pl_device_
     uint64_t reserved = (uint64_t)device->imported->reserved_peak_bytes,
              peak = device->peak.breakdown.bytes;
     if (pl_excess(reserved, peak) < pl_max(peak / 2, 256 * PL_MIB)) return false;
-    bool is_tight =
-        device->limit_bytes && reserved >= device->limit_bytes - device->limit_bytes / 10;
+    bool is_tight = device->limit_bytes && reserved >= pl_near_limit(device->limit_bytes);
     pl_findings_add(
         report, is_tight ? PL_HIGH : PL_MODERATE,
         pl_format("Fragmentation on %s: far more is reserved than allocated", device->name),

@@ -90,7 +90,8 @@ static void rank_plan(const struct pl_model *model, struct pl_rankings *rankings
     }
 }
 
-int64_t pl_line_time_ns(const struct pl_line *line) {
+// Python, native and system time together; PL_NONE if none is known.
+static int64_t line_time_ns(const struct pl_line *line) {
     int64_t total_ns = PL_NONE;
     for (size_t i = PL_LINE_PYTHON_NS; i <= PL_LINE_SYSTEM_NS; i++)
         if (line->figures[i] != PL_NONE)
@@ -100,8 +101,7 @@ int64_t pl_line_time_ns(const struct pl_line *line) {
 
 static bool is_busier(const void *left, const void *right) {
     const struct pl_line *a = left, *b = right;
-    if (pl_line_time_ns(a) > 0 || pl_line_time_ns(b) > 0)
-        return pl_line_time_ns(a) > pl_line_time_ns(b);
+    if (line_time_ns(a) > 0 || line_time_ns(b) > 0) return line_time_ns(a) > line_time_ns(b);
     return a->figures[PL_LINE_ALLOCATED_BYTES] > b->figures[PL_LINE_ALLOCATED_BYTES];
 }
 

@@ -23,8 +23,6 @@ void pl_rankings_deinit(struct pl_rankings *rankings);
 
 // Stably by time; lines that took none follow, by bytes allocated.
 void pl_lines_rank(struct pl_line *lines);
-// Python, native and system time together; PL_NONE if none is known.
-int64_t pl_line_time_ns(const struct pl_line *line);
 
 static inline int64_t pl_gpu_idle_ns(const struct pl_gpu *gpu) {
     return gpu->time_ns[PL_GPU_WINDOW] - gpu->time_ns[PL_GPU_BUSY];

@@ -91,3 +91,8 @@ struct pl_report {
 struct pl_error *pl_report_make(const struct pl_model *model, struct pl_question question,
                                 struct pl_report *report);
 void pl_report_deinit(struct pl_report *report);
+
+// The level from which memory counts as near its limit.
+static inline uint64_t pl_near_limit(uint64_t limit_bytes) {
+    return limit_bytes - limit_bytes / 10;
+}

@@ -1,7 +1,5 @@
 #include "base/decimal.h"
 
-#include <math.h>
-
 #define MOST_SCALED ((uint64_t)1 << 62)
 enum { MOST_EXPONENT = 100000 };
 
@@ -42,8 +40,4 @@ int64_t pl_decimal_scale(struct pl_decimal number, uint64_t unit) {
     if (divisor > 1) value = (value + divisor / 2) / divisor;
     if (value >= MOST_SCALED) return PL_NONE;
     return number.negative ? -(int64_t)value : (int64_t)value;
-}
-
-double pl_decimal_real(struct pl_decimal number) {
-    return (number.negative ? -1.0 : 1.0) * (double)number.digits * pow(10, number.exponent);
 }

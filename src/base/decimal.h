@@ -21,4 +21,3 @@ const char *pl_decimal_parse(const char *text, bool grouped, struct pl_decimal *
 
 // The nearest integer to number * unit; PL_NONE past 2^62, so that differences cannot overflow.
 int64_t pl_decimal_scale(struct pl_decimal number, uint64_t unit);
-double pl_decimal_real(struct pl_decimal number);

@@ -30,10 +30,11 @@ void pl_array_drop(void *pointer_to_array);
         if (array) qsort(array, arrlenu(array), sizeof *(array), compare);                         \
     } while (0)
 
-#define PL_CLEAR(array)                                                                            \
+#define PL_TRUNCATE(array, kept)                                                                   \
     do {                                                                                           \
-        if (array) stbds_header(array)->length = 0;                                                \
+        if (array) stbds_header(array)->length = (kept);                                           \
     } while (0)
+#define PL_CLEAR(array) PL_TRUNCATE(array, 0)
 
 // Appends zeroed elements until the array has `length` of them.
 #define PL_EXTEND(array, length)                                                                   \

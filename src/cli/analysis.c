@@ -34,7 +34,8 @@ static bool may_warn(size_t *count) {
     return *count <= MOST_WARNINGS;
 }
 
-void pl_analysis_warn(const struct pl_analysis *analysis) {
+// On standard error: damage, and the files that could not be read.
+static void warn(const struct pl_analysis *analysis) {
     size_t unread = 0, damaged = 0;
     PL_EACH (file, analysis->runs.unreadable) {
         if (!may_warn(&unread)) break;
@@ -78,7 +79,7 @@ struct pl_error *pl_analysis_run(struct pl_analysis *analysis, struct pl_read_op
     mallopt(M_TRIM_THRESHOLD, 16 * PL_MIB);
     options.replay = (struct pl_replay_options){question.at_ns, question.spike_bytes};
     analysis->runs = pl_read_runs(analysis->files, options);
-    pl_analysis_warn(analysis);
+    warn(analysis);
     if (!analysis->runs.models) return pl_error_create("%s", "");
     PL_EACH (model, analysis->runs.models) {
         struct pl_report report;

@@ -17,9 +17,6 @@ struct pl_error *pl_analysis_run(struct pl_analysis *analysis, struct pl_read_op
                                  struct pl_question question);
 void pl_analysis_deinit(struct pl_analysis *analysis);
 
-// On standard error: damage, and the files that could not be read.
-void pl_analysis_warn(const struct pl_analysis *analysis);
-
 struct pl_reports pl_analysis_reports(const struct pl_analysis *analysis);
 // An error if `path`, which may be NULL, is one of the inputs.
 struct pl_error *pl_analysis_protect(const struct pl_analysis *analysis, const char *path);

@@ -27,7 +27,7 @@ void pl_lex_members(const char *at, const char *const *keys, size_t count, const
             values[i] = at;
             if (!--missing) return;
         }
-    } while (pl_lex_value(&at, true) == PL_SKIPPED && *(at = pl_lex_space(at)) == ',');
+    } while (pl_lex_value(&at) == PL_SKIPPED && *(at = pl_lex_space(at)) == ',');
 }
 
 const char *pl_lex_member(const char *at, const char *key) {

@@ -86,7 +86,7 @@ PL_INLINE bool pl_lex_word(const char **at, bool grouped) {
     return *at > start;
 }
 
-PL_INLINE enum pl_skip_status pl_lex_value(const char **at, bool grouped) {
+PL_INLINE enum pl_skip_status pl_lex_value(const char **at) {
     if (pl_is_digit(**at)) {
         unsigned length;
         do *at += length = pl_lex_leading(pl_lex_load(*at), '.', '9');
@@ -99,8 +99,8 @@ PL_INLINE enum pl_skip_status pl_lex_value(const char **at, bool grouped) {
         return skip.status;
     }
     struct pl_json_string string;
-    return (**at == '"' ? pl_lex_string(at, &string) : pl_lex_word(at, grouped)) ? PL_SKIPPED
-                                                                                 : PL_SKIP_FAILED;
+    return (**at == '"' ? pl_lex_string(at, &string) : pl_lex_word(at, true)) ? PL_SKIPPED
+                                                                              : PL_SKIP_FAILED;
 }
 
 // The number that the value at `at` is, or that it quotes. False for any other value.

@@ -5,15 +5,15 @@
 
 void pl_scan_deinit(struct pl_scan *scan) { arrfree(scan->text); }
 
-void pl_scan_fail(struct pl_scan *scan, enum pl_scan_fault fault, uint64_t offset) {
+static void fail_at(struct pl_scan *scan, enum pl_scan_fault fault, uint64_t offset) {
     if (scan->fault) return;
     scan->fault = fault;
     scan->fault_offset = offset;
 }
 
 static bool fail_here(struct pl_scan *scan) {
-    pl_scan_fail(scan, pl_stream_left(scan->stream) ? PL_SCAN_INVALID : PL_SCAN_CUT,
-                 pl_stream_offset(scan->stream));
+    fail_at(scan, pl_stream_left(scan->stream) ? PL_SCAN_INVALID : PL_SCAN_CUT,
+            pl_stream_offset(scan->stream));
     return false;
 }
 
@@ -35,7 +35,7 @@ static bool take_scalar(struct pl_scan *scan, struct pl_json_string *token, bool
         bool whole = *quoted ? pl_lex_string(&end, token) : pl_lex_word(&end, scan->in_object);
         if (!*quoted) *token = (struct pl_json_string){stream->at, (uint32_t)(end - stream->at), 0};
         if (token->length > PL_JSON_MOST_BYTES) {
-            pl_scan_fail(scan, PL_SCAN_LONG, pl_stream_offset(stream));
+            fail_at(scan, PL_SCAN_LONG, pl_stream_offset(stream));
             return false;
         }
         // It takes two more bytes to tell that a number does not go on after a separator.
@@ -55,7 +55,7 @@ bool pl_scan_enter(struct pl_scan *scan, char bracket) {
         return false;
     }
     if (++scan->depth > PL_JSON_MOST_DEPTH)
-        pl_scan_fail(scan, PL_SCAN_DEEP, pl_stream_offset(scan->stream));
+        fail_at(scan, PL_SCAN_DEEP, pl_stream_offset(scan->stream));
     scan->stream->at++;
     return scan->just_entered = true;
 }

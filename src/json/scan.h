@@ -17,7 +17,6 @@ struct pl_scan {
     char *text;
 };
 void pl_scan_deinit(struct pl_scan *scan);
-void pl_scan_fail(struct pl_scan *scan, enum pl_scan_fault fault, uint64_t offset);
 
 // The next byte that is not white space; 0 at the end.
 char pl_scan_peek(struct pl_scan *scan);

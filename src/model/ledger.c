@@ -132,7 +132,7 @@ static bool observe_peak(struct pl_model *model, struct pl_high_water *peak, str
         peak->bytes = level.bytes;
         peak->time_ns = level.time_ns;
     }
-    bool higher = level.bytes > peak->marked_bytes + peak->marked_bytes / 100;
+    bool higher = pl_peak_is_outgrown(peak, level.bytes);
     bool as_telling = level.bytes >= peak->bytes - peak->bytes / 500 &&
                       requested_bytes + peak->bytes / 200 >= peak->marked_requested_bytes;
     if (!higher && !as_telling) return false;

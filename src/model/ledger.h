@@ -40,3 +40,8 @@ void pl_tally_add(struct pl_tally *sum, const struct pl_tally *part);
 static inline uint64_t pl_footprint_bytes(const struct pl_footprint *footprint) {
     return footprint->private_bytes + footprint->shared_bytes;
 }
+
+// Whether a level is clearly above the one at which the peak's figures were taken.
+static inline bool pl_peak_is_outgrown(const struct pl_high_water *peak, uint64_t bytes) {
+    return bytes > peak->marked_bytes + peak->marked_bytes / 100;
+}

@@ -2,8 +2,6 @@
 
 #include "model/ledger.h"
 
-static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
-
 static bool is_whole(const struct pl_allocator_history *history) {
     return history->has_whole_dump && history->has_whole_history;
 }
@@ -116,7 +114,8 @@ static void close_history(struct pl_reading *reading, const struct pl_allocator_
 }
 
 static uint32_t still_of(struct pl_model *model, uint32_t device, const struct pl_change *dump) {
-    uint32_t still = pl_ledger_add_still(model, device, larger(sum_of(dump, 0, arrlenu(dump)), 0));
+    uint32_t still =
+        pl_ledger_add_still(model, device, pl_higher(sum_of(dump, 0, arrlenu(dump)), 0));
     PL_EACH (block, dump) {
         struct pl_tally tally = {(uint64_t)block->bytes, 1,
                                  .exact_resident = (uint64_t)block->bytes};
@@ -140,7 +139,7 @@ void pl_allocator_histories_replay(struct pl_reading *reading,
     int64_t dump_ns = 0;
     bool has_gap = false;
     PL_EACH (history, histories) {
-        dump_ns = larger(dump_ns, history->end_ns);
+        dump_ns = pl_higher(dump_ns, history->end_ns);
         has_gap |= !is_whole(history);
     }
     dump_ns += has_gap;

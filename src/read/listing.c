@@ -56,9 +56,9 @@ static void add_file(struct listing *listing, const char *path, uint64_t bytes, 
                                : pl_format("%.*s", (int)pl_max((size_t)(name - path - 1), 1), path),
         .family = (uint32_t)arrlen(listing->files),
         .bytes = bytes};
-    if ((file.number = pl_text_number_after(name, "prefill_step_")) != PL_NONE)
+    if ((file.number = pl_text_number_after(name, pl_listing_step_word(PL_PREFILL))) != PL_NONE)
         file.phase = PL_PREFILL;
-    else if ((file.number = pl_text_number_after(name, "decode_step_")) != PL_NONE)
+    else if ((file.number = pl_text_number_after(name, pl_listing_step_word(PL_DECODE))) != PL_NONE)
         file.phase = PL_DECODE;
     else file.number = pl_text_number_after(name, "partial_");
     struct stat folder;
@@ -115,8 +115,7 @@ static bool precedes(const void *left, const void *right) {
 }
 
 static char *series_of(const struct pl_listed_file *file) {
-    const char *name = pl_path_name(file->path),
-               *word = file->phase == PL_PREFILL ? "prefill_step_" : "decode_step_";
+    const char *name = pl_path_name(file->path), *word = pl_listing_step_word(file->phase);
     const char *step = strstr(name, word), *rest = step + strlen(word);
     return pl_format("%.*s*%s", (int)(step - name), name, rest + strspn(rest, "0123456789"));
 }

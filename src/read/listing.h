@@ -19,3 +19,8 @@ struct pl_listed_file {
 // Hidden files in folders and the size files of steps are left out.
 struct pl_listed_file *pl_listing_make(char *const *paths, size_t count);
 void pl_listing_free(struct pl_listed_file *files);
+
+// What stands before the number in the name of a step's file.
+static inline const char *pl_listing_step_word(enum pl_phase phase) {
+    return phase == PL_PREFILL ? "prefill_step_" : "decode_step_";
+}

@@ -92,7 +92,7 @@ static void drop_repeats(struct pl_change *changes) {
         memmove(changes + kept, changes + first, (end - first) * sizeof *changes);
         last_seen[name] = kept += end - first;
     }
-    if (changes) stbds_header(changes)->length = kept;
+    PL_TRUNCATE(changes, kept);
 }
 
 void pl_rss_log_finish(struct pl_reading *log) {

@@ -13,7 +13,7 @@ static int64_t read_size(struct pl_stream **stream) {
 
 char *pl_step_file_find_size(const struct pl_listed_file *file) {
     static const char *const endings[] = {"", ".gz", ".zst"};
-    const char *word = file->phase == PL_PREFILL ? "prefill_step_" : "decode_step_";
+    const char *word = pl_listing_step_word(file->phase);
     const char *digits = strstr(pl_path_name(file->path), word) + strlen(word); // With any padding.
     for (size_t i = 0; i < PL_COUNT(endings); i++) {
         char *path = pl_format("%s/size_%.*s.json%s", file->folder,

@@ -76,8 +76,7 @@ static void note_peak(struct pl_job *job, bool is_higher) {
 
 void pl_levels_observe(struct pl_job *job) {
     const struct pl_device *device = &job->model->devices[job->device];
-    bool is_higher =
-        device->held_bytes > device->peak.marked_bytes + device->peak.marked_bytes / 100;
+    bool is_higher = pl_peak_is_outgrown(&device->peak, device->held_bytes);
     if (pl_ledger_observe_device(job->model, job->device, job->now_ns)) note_peak(job, is_higher);
 }
 

@@ -27,12 +27,12 @@ static void put_ms(FILE *out, int64_t time_ns) {
 }
 
 void pl_render_steps_csv(FILE *out, struct pl_reports reports, struct pl_render_options options) {
+    (void)options;
     fputs("run,name,phase,number,duration_ms,size,rank,gpu_ms,peak_bytes\n", out);
     for (const struct pl_report *report = reports.runs; report < reports.runs + reports.count;
          report++) {
         const struct pl_model *model = report->model;
         PL_EACH (step, model->steps) {
-            if (options.top && (size_t)(step - model->steps) == options.top) break;
             put_text(out, pl_text(model, model->name));
             fputc(',', out);
             put_text(out, pl_text(model, step->name));

@@ -74,8 +74,7 @@ static const struct pl_step *next_step(struct pl_reports reports, const size_t *
 // Steps share a row if they have the same number and phase.
 static void put_abreast(struct pl_page *page, struct pl_reports reports) {
     struct pl_grid grid = {0};
-    size_t positions[RUNS_ABREAST] = {0}, rows = 0,
-           most_rows = pl_page_rows(page, SIZE_MAX, SIZE_MAX);
+    size_t positions[RUNS_ABREAST] = {0};
     pl_grid_head(&grid, "No.|<Phase");
     for (size_t run = 0; run < reports.count; run++) {
         const struct pl_model *model = reports.runs[run].model;
@@ -86,8 +85,7 @@ static void put_abreast(struct pl_page *page, struct pl_reports reports) {
     }
     pl_grid_head(&grid, "<Step");
     const struct pl_model *owner = NULL;
-    for (const struct pl_step *row;
-         rows++ < most_rows && (row = next_step(reports, positions, &owner));) {
+    for (const struct pl_step *row; (row = next_step(reports, positions, &owner));) {
         pl_grid_count(&grid, row->number);
         pl_grid_put(&grid, "%s", pl_phase_names[row->phase]);
         for (size_t run = 0; run < reports.count; run++) {

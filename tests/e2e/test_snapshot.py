@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import assert_balanced, only, peakline
+from samples import peaks, refusal, write
 
 FILE = "snapshot.pickle"
 BASE = 0x7F00_0000_0000
@@ -77,9 +78,12 @@ def training():
     return {"segments": [segment(*blocks)], "device_traces": [history], "settings": settings}
 
 
+def saved(content):
+    return write(FILE, content if isinstance(content, bytes) else pickle.dumps(content))
+
+
 def run_on(content, *options):
-    Path(FILE).write_bytes(content if isinstance(content, bytes) else pickle.dumps(content))
-    return peakline("report", *options, FILE)
+    return peakline("report", *options, saved(content))
 
 
 def report_of(content):
@@ -92,9 +96,7 @@ def report_of(content):
 
 
 def refusal_of(content):
-    result = run_on(content)
-    assert (result.returncode, result.stdout) == (2, "")
-    return result.stderr
+    return refusal("report", saved(content))
 
 
 def by_line(sites):
@@ -242,8 +244,7 @@ def test_the_recorders_own_frames_are_no_part_of_a_stack():
 @pytest.mark.parametrize("wrap", [list, lambda segments: {"segments": segments}])
 def test_segments_alone_give_the_state_at_the_dump(wrap):
     report = report_of(wrap([segment(block(0, 512, 7, CACHE), device=3), *training()["segments"]]))
-    peaks = {name: device["peak_bytes"] for name, device in report["devices"].items()}
-    assert peaks == {"cuda:0": 1600, "cuda:3": 7}
+    assert peaks(report) == {"cuda:0": 1600, "cuda:3": 7}
     assert "no history" in only(report["notices"])
 
 
@@ -252,12 +253,12 @@ def test_a_failed_allocation_and_what_held_the_memory(position, recovered, held)
     snapshot = training()
     us = 10 * position - 5
     snapshot["device_traces"][0].insert(position, event("oom", 0, 1 << 60, us, 77, device_free=64))
-    refusal = only(report_of(snapshot)["refused"])
-    assert (refusal["device"], refusal["line"], refusal["bytes"]) == ("cuda:0", 77, 1 << 60)
-    assert (refusal["at_s"], refusal["recovered"]) == (us / 1e6, recovered)
-    assert refusal["reserved_bytes"] == (6144 if recovered else 4096)
-    assert (refusal["device_free_bytes"], refusal["held"]["bytes"]) == (64, held)
-    assert refusal["held"]["sites"][0]["line"] == (FORWARD if recovered else WEIGHTS)
+    failure = only(report_of(snapshot)["refused"])
+    assert (failure["device"], failure["line"], failure["bytes"]) == ("cuda:0", 77, 1 << 60)
+    assert (failure["at_s"], failure["recovered"]) == (us / 1e6, recovered)
+    assert failure["reserved_bytes"] == (6144 if recovered else 4096)
+    assert (failure["device_free_bytes"], failure["held"]["bytes"]) == (64, held)
+    assert failure["held"]["sites"][0]["line"] == (FORWARD if recovered else WEIGHTS)
 
 
 def test_a_history_that_contradicts_the_segments_never_goes_negative():

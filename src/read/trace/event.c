@@ -82,7 +82,7 @@ PL_INLINE enum pl_skip_status parse_member(const char **at, const char *name_end
             *at = name_end + 1;
         } else if (!pl_lex_string(at, string)) return PL_SKIP_FAILED;
     } else {
-        enum pl_skip_status status = pl_lex_value(at, true);
+        enum pl_skip_status status = pl_lex_value(at);
         if (status != PL_SKIPPED) return status;
     }
     if (**at != ',' && *(*at = pl_lex_space(*at)) != ',' && **at != '}') return PL_SKIP_FAILED;
@@ -160,8 +160,12 @@ int64_t pl_event_time(const char *value) {
     uint64_t number = 0;
     if (take_digits(&at, &number) == 8) take_digits(&at, &number);
     bool is_usual = at > value && number < INT64_MAX / 2 / PL_US;
-    if (*at != '.') number *= PL_US;
-    else if (at++) is_usual &= take_digits(&at, &number) == 3;
+    if (*at == '.') {
+        at++;
+        is_usual &= take_digits(&at, &number) == 3;
+    } else {
+        number *= PL_US;
+    }
     return is_usual && pl_lex_ends_number(at) ? (int64_t)number : pl_lex_figure(value, PL_US);
 }
 

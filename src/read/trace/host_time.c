@@ -20,7 +20,7 @@ void pl_trace_keep_whole_runs(struct pl_trace *trace) {
                 dropped++;
             else *kept++ = *span;
         }
-        if (spans) stbds_header(spans)->length = (size_t)(kept - spans);
+        PL_TRUNCATE(spans, (size_t)(kept - spans));
     }
     if (end_ns == PL_NONE)
         pl_model_notice(

@@ -40,7 +40,7 @@ struct pl_error *pl_trace_lay_out_plan(struct pl_trace *trace) {
             peaks[side] = &model->plan[kept];
         kept++;
     }
-    if (model->plan) stbds_header(model->plan)->length = kept;
+    PL_TRUNCATE(model->plan, kept);
     if (!kept && wanted != PL_NONE)
         return pl_error_hint(pl_error_create("it has no training step %" PRId64, wanted),
                              "the report without --step lists them");

@@ -135,8 +135,10 @@ struct pl_step *pl_trace_step_of(const struct pl_trace *trace,
         if (time_ns < step->start_ns || time_ns - step->start_ns > step->duration_ns) continue;
         const struct pl_thread *own = &trace->step_threads[latest - back];
         int closeness = own->pid != launch->thread.pid ? 1 : own->tid != launch->thread.tid ? 2 : 3;
-        if (closeness > best) found = step;
-        if (closeness > best && (best = closeness) == 3) break;
+        if (closeness <= best) continue;
+        found = step;
+        best = closeness;
+        if (best == 3) break;
     }
     return found;
 }
