@@ -1,4 +1,4 @@
-"""Fixtures of the end-to-end tests. harness.py lists the environment variables they read."""
+"""Fixtures of the tests that run the program. e2e/harness.py lists the variables they read."""
 
 import subprocess
 
