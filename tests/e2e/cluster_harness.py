@@ -38,13 +38,13 @@ def _why_not_isolated():
     return result.returncode and result.stderr
 
 
-def isolated(commands, python=sys.executable, env=None):
+def isolated(commands, python=sys.executable, env=None, timeout_s=CLUSTER_TIMEOUT_S):
     """Runs shell commands on node-a. `on node-b COMMAND` runs one on the other host."""
     if reason := _why_not_isolated():
         pytest.skip(f"no network namespace can be made: {reason}")
     path = f"{PEAKLINE.parent}:{Path(python).parent}:{SYSTEM_PATH}"
     settings = WITH_PACKAGE | {"PATH": path, "RAY_USAGE_STATS_ENABLED": "0"} | (env or {})
-    deadline = ["timeout", "--signal=KILL", CLUSTER_TIMEOUT_S]  # Which leaves the log to show.
+    deadline = ["timeout", "--signal=KILL", timeout_s]  # Which leaves the log to show.
     with Process([*deadline, *UNSHARE, "sh", "-c", PRELUDE + commands], env=settings) as process:
         out, err = process.communicate()
     assert process.returncode == 0, (out + err).decode(errors="replace")[-6000:]
