@@ -6,7 +6,6 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "samples")
 
-import browser
 from harness import PROGRAMS, TIMEOUT_S
 
 
@@ -17,6 +16,8 @@ def _work_in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def chromium():
+    import browser  # Only now, since a guest has no Playwright.
+
     with browser.launch() as launched:
         yield launched
 

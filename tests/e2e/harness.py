@@ -3,6 +3,7 @@
 PEAKLINE            the program (default: build/bin/peakline)
 PEAKLINE_PYTHONS    interpreters for the tests of Python stacks, separated by colons
 PEAKLINE_SANITIZED  set when the program was built with AddressSanitizer
+PEAKLINE_SLOWDOWN   multiplies the time limits, for an emulated machine
 
 A line that a test looks for ends in a comment such as `# @hold` or `// @hold`. A job that has to
 be seen in some state waits for the end of its input, which the test closes once the growing
@@ -27,8 +28,9 @@ from pathlib import Path
 import pytest
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-TIMEOUT_S = 60
-PATIENCE_S = 20  # For a state that is due within milliseconds.
+SLOWDOWN = int(os.environ.get("PEAKLINE_SLOWDOWN", 1))
+TIMEOUT_S = 60 * SLOWDOWN
+PATIENCE_S = 20 * SLOWDOWN  # For a state that is due within milliseconds.
 CAPTURE = "job.peak"
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
@@ -104,10 +106,10 @@ class Process(subprocess.Popen):
             os.killpg(self.pid, signal.SIGKILL)
         super().__exit__(*exception)
 
-    def read_line(self):
+    def read_line(self, patience_s=PATIENCE_S):
         line = b""
         while not line.endswith(b"\n"):
-            assert select.select([self.stdout], [], [], PATIENCE_S)[0], f"stalled after {line}"
+            assert select.select([self.stdout], [], [], patience_s)[0], f"stalled after {line}"
             byte = self.stdout.read(1)
             assert byte, self.finish()
             line += byte
