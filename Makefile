@@ -10,7 +10,7 @@ TEST_PACKAGES := chromium g++ iproute2 openmpi-bin procps golang-go python3 pyth
 	$(if $(filter aarch64,$(shell uname -m)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 C_FILES = $(shell find include src python examples tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all packages demo test sanitize lint bench install wheel clean
+.PHONY: all packages demo test sanitize lint soak bench install wheel clean
 
 all: packages
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
@@ -63,6 +63,9 @@ lint: $(VENV)/installed
 	$(VENV)/bin/mypy
 	web/install-modules checks
 	npm --prefix web run --silent lint
+
+soak: all $(VENV)/installed
+	$(VENV)/bin/python -m pytest -qs tests/long/test_soak.py
 
 bench: $(VENV)/installed
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"

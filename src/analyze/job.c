@@ -88,6 +88,7 @@ static void describe_job(struct pl_intake *intake) {
     run->finished &= own->finished;
     run->has_times |= own->has_times;
     run->dropped_records += own->dropped_records;
+    run->unlisted_processes += own->unlisted_processes;
     import->is_untimed &= intake->model->import.is_untimed;
     import->has_spans |= intake->model->import.has_spans;
     import->counts_no_blocks |= intake->model->import.counts_no_blocks;

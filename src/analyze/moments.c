@@ -27,10 +27,13 @@ void pl_moments_free(struct pl_state *states) {
     arrfree(states);
 }
 
-static void take_state(const struct pl_model *saved, const uint32_t *sites,
+static void take_state(const struct pl_model *saved, const struct pl_books *last,
                        struct pl_subject *subjects) {
-    PL_CLEANUP(pl_books_close) struct pl_books books = pl_books_open(saved, sites);
+    PL_CLEANUP(pl_books_close) struct pl_books books = pl_books_open(saved, last->sites);
     PL_EACH (subject, subjects) {
+        // Until then its row may have been another process's.
+        if (saved->runs->duration_ns < last->model->processes[subject->process].started_ns)
+            continue;
         PL_AUTO_ARRAY uint32_t *accounts =
             pl_accounts_list(saved, subject->device, subject->process);
         PL_CLEANUP(pl_breakdown_deinit)
@@ -54,7 +57,7 @@ static void walk_capture(const struct pl_books *books, struct pl_subject *subjec
         (void)pl_capture_advance(&reader, i < count ? until_ns : PL_LATEST, saved, &input);
         if (!arrlen(saved->runs) || saved->runs->duration_ns <= latest_ns) continue;
         latest_ns = saved->runs->duration_ns;
-        take_state(saved, books->sites, subjects);
+        take_state(saved, books, subjects);
     }
     arrfree(input.damage);
 }

@@ -109,6 +109,12 @@ static void add_notices(struct pl_report *report) {
                pl_format("%" PRIu64 " records were dropped because the recorder "
                          "fell behind, so figures by line%s may be off",
                          report->run.dropped_records, model->steps ? " and counts of steps" : ""));
+    if (report->run.unlisted_processes)
+        arrput(report->notices,
+               pl_format(
+                   "%" PRIu64
+                   " ended processes are not listed; their time and allocations are in the lines",
+                   report->run.unlisted_processes));
     if (has_rough_lines(report))
         arrput(report->notices,
                pl_format("a line here stands for its whole function: a trace gives "

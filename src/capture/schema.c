@@ -45,7 +45,8 @@ static const struct pl_field runs[] = {TEXT(command),
                                        FIELD(most_added_bytes),
                                        TEXT(job),
                                        FIELD(world_size),
-                                       FIELD(asked_to_end_ns)};
+                                       FIELD(asked_to_end_ns),
+                                       FIELD(unlisted_processes)};
 #undef ROW
 
 #define ROW struct pl_process

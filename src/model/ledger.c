@@ -25,6 +25,12 @@ uint32_t pl_ledger_add_account(struct pl_model *model, uint32_t process, uint32_
     return PL_MODEL_ADD(model, PL_ACCOUNTS, accounts, account);
 }
 
+void pl_ledger_reopen_account(struct pl_model *model, uint32_t row, uint32_t process) {
+    struct pl_account *account = PL_MODEL_EDIT(model, PL_ACCOUNTS, accounts, row);
+    *account =
+        (struct pl_account){.process = process, .device = account->device, .changed = model->clock};
+}
+
 uint32_t pl_ledger_add_still(struct pl_model *model, uint32_t device, int64_t bytes) {
     uint32_t row = pl_ledger_add_account(model, 0, device);
     model->accounts[row].is_still = true;

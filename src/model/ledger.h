@@ -8,6 +8,8 @@ uint32_t pl_ledger_add_device(struct pl_model *model, const char *name);
 // One that is observed at every change, and is empty at this time.
 uint32_t pl_ledger_add_exact_device(struct pl_model *model, const char *name, int64_t time_ns);
 uint32_t pl_ledger_add_account(struct pl_model *model, uint32_t process, uint32_t device);
+// Makes a folded account new again.
+void pl_ledger_reopen_account(struct pl_model *model, uint32_t account, uint32_t process);
 uint32_t pl_ledger_add_still(struct pl_model *model, uint32_t device, int64_t bytes);
 // Makes a still the picture of an account as it is now, whatever it showed before.
 void pl_ledger_take_still(struct pl_model *model, uint32_t still, uint32_t account);

@@ -134,6 +134,14 @@ uint32_t pl_model_text(struct pl_model *model, const char *text) {
     return length ? pl_model_hashed_text(model, text, length, pl_text_hash(text, length)) : 0;
 }
 
+void pl_model_rewrite_text(struct pl_model *model, uint32_t *row, const char *text) {
+    if (!*row && !*text) return;
+    if (!*row) *row = PL_MODEL_ADD(model, PL_TEXTS, texts, NULL);
+    char **own = PL_MODEL_EDIT(model, PL_TEXTS, texts, *row);
+    size_t bytes = strlen(text) + 1;
+    *own = memcpy(pl_realloc(*own, bytes), text, bytes);
+}
+
 uint32_t pl_model_frame(struct pl_model *model, struct pl_frame frame) {
     uint64_t key = XXH3_64bits(&frame, sizeof frame);
     uint32_t row;

@@ -266,7 +266,8 @@ struct pl_run {
     uint64_t most_added_bytes;  // To that, counting what new blocks reused of it.
     uint32_t job;        // Text that is the same in every rank's file; none if nothing names it.
     uint32_t world_size; // 0 if it is not known.
-    int64_t asked_to_end_ns; // When SIGTERM first came from outside the job; 0 if it never did.
+    int64_t asked_to_end_ns;     // When SIGTERM first came from outside the job; 0 if it never did.
+    uint64_t unlisted_processes; // Ended, and gave their rows to later ones.
 };
 
 struct pl_damage {
@@ -437,6 +438,8 @@ uint32_t pl_model_hashed_text(struct pl_model *model, const char *bytes, size_t 
 uint64_t pl_text_hash(const char *bytes, size_t length);
 uint32_t pl_model_frame(struct pl_model *model, struct pl_frame frame);
 uint32_t pl_model_stack(struct pl_model *model, uint32_t caller, uint32_t frame);
+// For a text that one row owns, and no other is given. `*row` is 0 until it has one.
+void pl_model_rewrite_text(struct pl_model *model, uint32_t *row, const char *text);
 // PL_ABSENT if the model does not have it.
 uint32_t pl_model_find_text(const struct pl_model *model, const char *bytes, size_t length);
 

@@ -35,6 +35,7 @@ void pl_annotations_take_step(struct pl_job *job, const struct pl_tracee *tracee
                                   .size = record->size,
                                   .device = device,
                                   .bytes = job->model->devices[device].held_bytes};
+    pl_roster_keep(job, tracee->process);
     pl_marks_begin_step(job->model, occasion_of(job), &start);
 }
 

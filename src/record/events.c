@@ -116,6 +116,7 @@ uint32_t pl_job_refusal(struct pl_job *job, uint32_t account, uint32_t stack) {
     uint32_t row = pl_map_get(&job->refusal_index, pl_pair(account, stack));
     if (row != PL_ABSENT) return row;
     row = PL_MODEL_ADD(job->model, PL_REFUSALS, refusals, (struct pl_refusal){account, stack});
+    pl_roster_keep(job, job->model->accounts[account].process);
     pl_map_put(&job->refusal_index, pl_pair(account, stack), row);
     return row;
 }

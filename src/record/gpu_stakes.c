@@ -6,6 +6,7 @@ static uint32_t add_account(struct pl_job *job, uint32_t process, uint32_t card)
     if (card == PL_ABSENT && !job->gpus.pinned_device)
         job->gpus.pinned_device = pl_ledger_add_exact_device(model, PL_PINNED_NAME, job->now_ns);
     uint32_t device = card == PL_ABSENT ? job->gpus.pinned_device : model->cards[card].device;
+    pl_roster_keep(job, process);
     return pl_ledger_add_account(model, process, device);
 }
 

@@ -11,9 +11,11 @@
 #include "record/limits.h"
 #include "record/membership.h"
 #include "record/names.h"
+#include "record/roster.h"
 #include "record/shared_files.h"
 #include "record/usage.h"
 #include "ring/program.h"
+#include "ring/session.h"
 
 // The live blocks and mappings of one process.
 struct pl_space {
@@ -56,7 +58,7 @@ struct pl_tracee {
     struct {
         bool pending;
         int64_t time_ns;
-        uint32_t command;
+        char command[PL_COMMAND_BYTES];
         enum pl_program_kind kind;
     } exec;
 
@@ -101,6 +103,7 @@ struct pl_job {
     int64_t now_ns;   // The time of the event in hand.
     struct pl_tracee **tracees;
     struct pl_map process_by_pid, refusal_index;
+    struct pl_roster roster;
     struct pl_names names;
     struct pl_limits limits;
     struct pl_shared_files shared;
@@ -113,8 +116,7 @@ struct pl_job {
     uint64_t serial;
     uint64_t recorder_bytes;
     uint64_t guessed_at_peak_bytes; // In blocks that no inspection has looked at since.
-    uint32_t ended_count, common_account;
-    enum pl_launcher launcher; // The innermost so far.
+    enum pl_launcher launcher;      // The innermost so far.
     bool is_resizing; // The event in hand frees a block that is about to come back at another size.
     bool is_attended; // The root was running before the recording, and goes on after it.
     bool orphaned;    // The launcher was killed, so nobody will report how the root ended.

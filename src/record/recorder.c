@@ -99,6 +99,7 @@ static void deinit(struct recorder *recorder) {
     arrfree(recorder->discovery.bystanders);
     pl_sizes_deinit(&job->sizes);
     pl_map_deinit(&job->pool_index);
+    pl_roster_deinit(&job->roster);
     pl_shared_deinit(&job->shared);
     pl_usage_deinit(&job->usage);
     pl_gpus_deinit(&job->gpus);

@@ -102,6 +102,12 @@ static void forget(struct pl_shared_files *shared, struct pl_shared_file *file) 
     *file = (struct pl_shared_file){.reach = SPARE};
 }
 
+void pl_shared_hand_over(struct pl_job *job, uint32_t account, uint32_t heir) {
+    PL_EACH (file, job->shared.files) {
+        if (file->account == account) file->account = heir;
+    }
+}
+
 // Never waits for a file server: the descriptor may be anything.
 static bool look_at(const char *path, struct pl_shared_identity *identity, struct statx *status) {
     if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE | STATX_BLOCKS, status))

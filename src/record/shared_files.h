@@ -36,4 +36,7 @@ void pl_shared_remove_view(struct pl_job *job, uint32_t file);
 bool pl_shared_needs_scan(const struct pl_job *job, uint32_t file);
 void pl_shared_note_touched(struct pl_job *job, uint32_t file, struct pl_range offsets);
 
+// For an account that none of its files is charged to just now.
+void pl_shared_hand_over(struct pl_job *job, uint32_t account, uint32_t heir);
+
 void pl_shared_poll(struct pl_job *job);

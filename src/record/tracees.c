@@ -16,7 +16,6 @@
 #define RELEASE_WAIT_NS PL_SECOND
 #define BIRTH_WAIT_NS (5 * PL_SECOND)
 #define STATUS_WAIT_NS (2 * PL_SECOND)
-enum { ENDED_IN_DETAIL = 500, FAILED_IN_DETAIL = 5000 };
 
 static const char *const unfollowed_reasons[] = {
     [PL_PROGRAM_DYNAMIC] = "the agent was not loaded into it, or could not reach the recorder",
@@ -81,23 +80,12 @@ static void destroy(struct pl_job *job, struct pl_tracee *tracee) {
     free(tracee);
 }
 
-static uint32_t add_process(struct pl_job *job, int pid, int parent_pid) {
-    struct pl_process process = {
-        .pid = (uint32_t)pid, .parent_pid = (uint32_t)parent_pid, .started_ns = job->now_ns};
-    uint32_t row = PL_MODEL_ADD(job->model, PL_PROCESSES, processes, process);
-    pl_map_put(&job->process_by_pid, (uint64_t)pid, row);
-    pl_membership_inherit(job, row);
-    return row;
-}
-
 // Carries on the books of `earlier`, the same process before an exec, if there is one.
 static void begin(struct pl_job *job, struct pl_tracee *tracee, int pid, int parent_pid,
                   const struct pl_tracee *earlier) {
     tracee->pid = tracee->proc_id = pid;
-    tracee->process = earlier ? earlier->process : add_process(job, pid, parent_pid);
-    tracee->account = earlier ? earlier->account
-                              : pl_ledger_add_account(job->model, tracee->process, job->device);
-    if (!earlier) pl_usage_open(job, tracee->process, tracee->account);
+    tracee->process = earlier ? earlier->process : pl_roster_add(job, pid, parent_pid);
+    tracee->account = pl_roster_account(job, tracee->process);
     tracee->statm_fd = pl_proc_open(pid, "statm");
     tracee->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     set_stage(job, tracee, PL_RUNNING);
@@ -105,9 +93,9 @@ static void begin(struct pl_job *job, struct pl_tracee *tracee, int pid, int par
 
 // The program that it started has not greeted, and is not going to.
 static void give_up_on_greeting(struct pl_job *job, struct pl_tracee *tracee) {
-    struct pl_process *process = edit_process(job, tracee->process);
-    process->command = tracee->exec.command;
-    process->unfollowed_because = pl_model_text(job->model, unfollowed_reasons[tracee->exec.kind]);
+    pl_roster_set_command(job, tracee->process, tracee->exec.command);
+    edit_process(job, tracee->process)->unfollowed_because =
+        pl_model_text(job->model, unfollowed_reasons[tracee->exec.kind]);
     tracee->exec.pending = tracee->followed = tracee->surveyed = false;
     tracee->survey = (struct pl_survey){0};
     tracee->agent = (struct pl_range){0};
@@ -130,9 +118,9 @@ void pl_tracee_expect(struct pl_job *job, int pid, int parent_pid, const char *c
     if (!tracee) begin(job, tracee = create(job), pid, parent_pid, NULL);
     tracee->exec.pending = true;
     tracee->exec.time_ns = job->now_ns;
-    tracee->exec.command = pl_model_text(job->model, command);
+    snprintf(tracee->exec.command, sizeof tracee->exec.command, "%s", command);
     tracee->exec.kind = kind < PL_COUNT(unfollowed_reasons) ? kind : PL_PROGRAM_DYNAMIC;
-    if (!tracee->followed) edit_process(job, tracee->process)->command = tracee->exec.command;
+    if (!tracee->followed) pl_roster_set_command(job, tracee->process, tracee->exec.command);
 }
 
 void pl_tracee_note_silent_exec(struct pl_job *job, struct pl_tracee *tracee) {
@@ -187,9 +175,8 @@ struct pl_tracee *pl_tracee_greet(struct pl_job *job, int pid, const struct pl_g
     tracee->followed = true;
     tracee->agent = (struct pl_range){greeting->agent_start, greeting->agent_end};
     tracee->level = greeting->level;
-    struct pl_process *process = edit_process(job, tracee->process);
-    process->command = pl_model_text(job->model, greeting->command);
-    process->unfollowed_because = 0;
+    pl_roster_set_command(job, tracee->process, greeting->command);
+    edit_process(job, tracee->process)->unfollowed_because = 0;
     if (job->is_attended && tracee->process == PL_ROOT_PROCESS &&
         !job->model->runs->held_before_bytes) {
         PL_MODEL_EDIT(job->model, PL_RUNS, runs, 0)->held_before_bytes =
@@ -200,24 +187,6 @@ struct pl_tracee *pl_tracee_greet(struct pl_job *job, int pid, const struct pl_g
     pl_family_note_birth(job, tracee);
     pl_levels_update(job, tracee, greeting->level);
     return tracee;
-}
-
-uint32_t pl_tracees_common_account(struct pl_job *job) {
-    if (!job->common_account)
-        job->common_account = pl_ledger_add_account(job->model, 0, job->device);
-    return job->common_account;
-}
-
-static void fold_if_dull(struct pl_job *job, const struct pl_tracee *tracee) {
-    struct pl_model *model = job->model;
-    struct pl_outcome outcome = model->processes[tracee->process].outcome;
-    bool succeeded = outcome.kind == PL_EXITED && !outcome.code;
-    if (++job->ended_count <= (succeeded ? ENDED_IN_DETAIL : FAILED_IN_DETAIL) ||
-        tracee->process == PL_ROOT_PROCESS || outcome.kind == PL_OOM_KILLED ||
-        model->accounts[tracee->account].sum.count ||
-        pl_footprint_bytes(pl_ledger_footprint(model, tracee->account, PL_AT_JOB_PEAK)))
-        return;
-    pl_ledger_fold(model, tracee->account, pl_tracees_common_account(job));
 }
 
 static void end(struct pl_job *job, struct pl_tracee *tracee) {
@@ -274,21 +243,21 @@ void pl_tracee_note_status(struct pl_job *job, int pid, int parent_pid, int wait
                            uint64_t highest_resident_bytes) {
     struct pl_tracee *tracee = pl_tracee_find(job, pid);
     uint32_t row = pl_map_get(&job->process_by_pid, (uint64_t)pid);
-    bool grew = false;
+    bool grew = false, is_stranger = !tracee && row == PL_ABSENT;
     if (tracee) {
         grew = WIFSIGNALED(wait_status) && tracee->followed &&
                take_last_growth(job, tracee, highest_resident_bytes);
         end(job, tracee);
         tracee->status_known = true;
-    } else if (row == PL_ABSENT) {
-        row = add_process(job, pid, parent_pid);
-        pl_usage_open(job, row, PL_ABSENT);
+    } else if (is_stranger) {
+        row = pl_roster_add(job, pid, parent_pid);
         struct pl_process *process = edit_process(job, row);
         process->ended_ns = job->now_ns;
         process->unfollowed_because =
             pl_model_text(job->model, unfollowed_reasons[PL_PROGRAM_DYNAMIC]);
     }
     set_outcome(job, tracee ? tracee->process : row, wait_status);
+    if (is_stranger) pl_roster_retire(job, row);
     // Its end must not come before its peak. Only now, since the kernel's kill was matched to the
     // moment that it vanished, and a large process takes seconds from then until it is reaped.
     if (grew) edit_process(job, tracee->process)->ended_ns = job->now_ns;
@@ -362,7 +331,7 @@ void pl_tracees_tidy(struct pl_job *job) {
     for (size_t i = arrlenu(job->tracees); i--;) {
         struct pl_tracee *tracee = job->tracees[i];
         if (!follow_up(job, tracee)) continue;
-        if (tracee->stage == PL_ENDED) fold_if_dull(job, tracee);
+        if (tracee->stage == PL_ENDED) pl_roster_retire(job, tracee->process);
         destroy(job, tracee);
     }
 }

@@ -28,9 +28,6 @@ enum pl_reading pl_tracee_read_level(struct pl_tracee *tracee, struct pl_level *
 void pl_tracee_take_poll(struct pl_job *job, struct pl_tracee *tracee, struct pl_level level);
 void pl_tracee_note_gone(struct pl_job *job, struct pl_tracee *tracee);
 
-// For the totals of processes that have no books of their own.
-uint32_t pl_tracees_common_account(struct pl_job *job);
-
 // Finds out how processes ended, and drops those that there is no more to learn about.
 void pl_tracees_tidy(struct pl_job *job);
 // Leaves the books as they are, so that processes which outlive the job show what they held.

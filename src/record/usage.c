@@ -2,12 +2,12 @@
 
 #include "model/sites.h"
 #include "record/job.h"
-#include "record/tracees.h"
 
 #define SHORTEST_POLL_NS (8 * PL_MS) // Another process's clock moves by whole ticks.
 
 struct pl_cpu_books {
     uint32_t account, parent;
+    uint64_t serial; // A row with a later one than its child's has passed to another process.
     clockid_t clock;
     int64_t before_ns; // On its clock when it came to be attended.
     int64_t charged_ns;
@@ -32,7 +32,7 @@ void pl_usage_open(struct pl_job *job, uint32_t row, uint32_t account) {
     uint32_t parent = pl_map_get(&job->process_by_pid, process->parent_pid);
     PL_EXTEND(job->usage.processes, (size_t)row + 1);
     struct pl_cpu_books *books = &job->usage.processes[row];
-    *books = (struct pl_cpu_books){account, parent < row ? parent : 0};
+    *books = (struct pl_cpu_books){account, parent == PL_ABSENT ? 0 : parent, ++job->serial};
     if (clock_getcpuclockid((pid_t)process->pid, &books->clock)) books->clock = 0;
 }
 
@@ -143,8 +143,8 @@ static void charge_up_to(struct pl_job *job, uint32_t row, int64_t cpu_ns, const
     struct pl_model *model = job->model;
     struct pl_cpu_books *books = &job->usage.processes[row];
     if (cpu_ns <= books->charged_ns) return;
-    bool has_own = books->account != PL_ABSENT && !model->accounts[books->account].folded;
-    charge(job, has_own ? books->account : pl_tracees_common_account(job),
+    charge(job,
+           model->accounts[books->account].folded ? pl_roster_common_account(job) : books->account,
            pl_model_label(model, 0, pl_model_text(model, label)), kind, cpu_ns - books->charged_ns);
     books->charged_ns = cpu_ns;
 }
@@ -160,8 +160,9 @@ void pl_usage_settle(struct pl_job *job, uint32_t row) {
     charge_up_to(job, row, books->exit_ns ? pl_lower(books->exit_ns, cpu_ns) : cpu_ns,
                  "[not sampled]", PL_NATIVE_NS);
     charge_up_to(job, row, cpu_ns, "[process exit]", PL_SYSTEM_NS);
-    for (uint32_t ancestor = books->parent; ancestor; ancestor = all[ancestor].parent)
-        all[ancestor].descendants_ns += cpu_ns - books->settled_ns;
+    for (const struct pl_cpu_books *child = books;
+         child->parent && all[child->parent].serial < child->serial; child = &all[child->parent])
+        all[child->parent].descendants_ns += cpu_ns - books->settled_ns;
     books->settled_ns = cpu_ns;
 }
 

@@ -81,6 +81,7 @@ static void write_job(struct pl_json_page *page) {
     pl_json_known_count(&page->json, "held_before_bytes", report->run.held_before_bytes);
     if (is_recorded && arrlen(page->model->runs))
         pl_json_count(&page->json, "dropped_records", report->run.dropped_records);
+    pl_json_known_count(&page->json, "unlisted_processes", report->run.unlisted_processes);
 }
 
 static void write_findings(struct pl_json_page *page) {

@@ -17,7 +17,9 @@ from harness import (
     profile_script,
     recorded,
     script,
+    tag_of,
     tagged,
+    text_report,
 )
 
 WORKER = """
@@ -36,6 +38,19 @@ def test_forks_beside_allocating_threads(build):
     assert {child["pid"] for child in children} == pids
     assert all(child["outcome"] == {"kind": "exited", "exit_code": 0} for child in children)
     assert report.allocated("child") == 500 * MIB
+
+
+def test_only_telling_processes_of_thousands_are_listed(build):
+    report = profile(build("procession.c", "procession"), 6500)
+    pids = [int(word) for word in report.stdout.split()]
+    listed = {process["pid"] for process in report["processes"]}
+    assert len(report["processes"]) + report["unlisted_processes"] == 6501
+    assert 400 < report["unlisted_processes"] < 500
+    assert listed >= {*pids[:400], *pids[-4900:]}
+    assert report.process(pids[600])["peak_bytes"] == about(16)
+    assert tag_of(report.process(pids[700])["at_end"][0]) == "child"
+    assert report.allocated("child") == (6499 + 16) * MIB
+    assert "ended processes are not listed" in text_report()
 
 
 def test_childs_allocation_lands_on_the_child():
