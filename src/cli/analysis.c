@@ -85,10 +85,9 @@ struct pl_error *pl_analysis_run(struct pl_analysis *analysis, struct pl_read_op
     // A moment or a process is one file's own.
     question.merges_ranks &= question.at_ns == PL_NONE && !question.pid;
     analysis->jobs.question = question;
-    analysis->runs = pl_read_runs(analysis->files, options, pl_jobs_taker(&analysis->jobs));
+    analysis->runs = pl_jobs_read(&analysis->jobs, analysis->files, options);
     if (!analysis->is_repeat || !analysis->runs.models) warn(analysis);
     if (!analysis->runs.models) return pl_error_create("%s", "");
-    pl_jobs_close(&analysis->jobs, &analysis->runs);
     size_t chosen = 0;
     PL_EACH (model, analysis->runs.models) chosen += pl_jobs_reports_on(&analysis->jobs, *model);
     if (!chosen)

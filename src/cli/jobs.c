@@ -1,89 +1,42 @@
 #include "cli/jobs.h"
 
-#include "base/clock.h"
+#include <unistd.h>
+
+#include "analyze/attempts.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "model/merge.h"
 
 enum { NOT_CHOSEN = PL_ABSENT - 1 };
-#define MINUTE (60 * PL_SECOND)
-#define DAY                                                                                        \
-    (MINUTE * 60 * 24) // No clock that is merely wrong, or in the wrong zone, is further off.
 
-// What tells one job's files from another's. The texts are the group's copies.
-struct marks {
-    const char *format;
-    char *id, *folder, *host;
-    uint32_t world_size;
-    struct pl_number_range period; // Starts with PL_NONE without a clock.
-    struct pl_number_range steps;  // The same without steps.
+// A run that may be part of a job. Its identity has the same row.
+struct pl_job_member {
+    struct pl_model *model;
+    uint64_t key; // The same in a second reading.
 };
 
 struct pl_job_group {
-    struct marks marks; // Of its first part, with the period of all.
+    uint32_t first;   // The row of its first member.
+    uint32_t attempt; // What the plan calls it; PL_ABSENT if it is only a guess.
+    struct pl_number_range period;
     struct pl_map ranks;
     struct pl_model **models;
     struct pl_job *job;
 };
 
-static struct marks marks_of(const struct pl_model *model) {
-    const struct pl_run *run = model->runs;
-    int64_t start_ns = pl_model_start_ns(model), end_ns;
-    if (__builtin_add_overflow(start_ns, run->duration_ns, &end_ns)) start_ns = PL_NONE;
-    struct marks marks = {model->inputs->format,
-                          pl_format("%s", pl_text(model, run->job)),
-                          pl_path_folder(pl_text(model, model->inputs->path)),
-                          pl_format("%s", pl_text(model, run->host)),
-                          run->world_size,
-                          {start_ns, end_ns},
-                          {PL_NONE, PL_NONE}};
-    PL_EACH (step, model->steps) {
-        if (marks.steps.first == PL_NONE || step->number < marks.steps.first)
-            marks.steps.first = step->number;
-        marks.steps.last = pl_higher(marks.steps.last, step->number);
-    }
-    return marks;
-}
-
-static void marks_deinit(struct marks *marks) {
-    free(marks->id);
-    free(marks->folder);
-    free(marks->host);
-}
-
-// 0 if they overlap; PL_NONE if either is not known.
-static int64_t gap_between(struct pl_number_range a, struct pl_number_range b) {
-    if (a.first == PL_NONE || b.first == PL_NONE) return PL_NONE;
-    int64_t first = pl_higher(a.first, b.first), last = pl_lower(a.last, b.last);
-    return first <= last ? 0 : (int64_t)pl_min((uint64_t)first - (uint64_t)last, INT64_MAX);
-}
-
-// Launchers reuse some names, and most files have none; so time and steps have a say too.
-static bool may_join(const struct pl_job_group *group, const struct marks *marks,
-                     const int64_t *ranks) {
-    const struct marks *own = &group->marks;
-    if (strcmp(own->format, marks->format) != 0 || strcmp(own->id, marks->id) != 0 ||
-        own->world_size != marks->world_size)
-        return false;
-    PL_EACH (rank, ranks) {
-        if (pl_map_get(&group->ranks, (uint64_t)*rank) != PL_ABSENT) return false;
-    }
-    int64_t gap_ns = gap_between(own->period, marks->period),
-            step_gap = gap_between(own->steps, marks->steps);
-    if (!ranks) return gap_ns <= 10 * MINUTE;
-    if (*own->host && !strcmp(own->host, marks->host)) return gap_ns <= MINUTE;
-    if (step_gap > 0 && gap_ns > 0 && !*own->id) return false;
-    return gap_ns <= DAY || (!step_gap && (*own->id || !strcmp(own->folder, marks->folder)));
-}
-
-// Of those that it may join: one from its own folder, and then the nearest in time.
-static struct pl_job_group *find_group(const struct pl_jobs *jobs, const struct marks *marks,
-                                       const int64_t *ranks) {
+// Without a plan this is a guess, which is nearly always right and then saves a second reading: of
+// the jobs that lack its ranks, one from its own folder, and then the nearest in time.
+static struct pl_job_group *find_group(const struct pl_jobs *jobs, const struct pl_identity *own,
+                                       uint32_t attempt) {
     struct pl_job_group *best = NULL;
     uint64_t least = UINT64_MAX;
     PL_EACH (group, jobs->groups) {
-        if (!may_join(group, marks, ranks)) continue;
-        uint64_t distance = (uint64_t)pl_higher(gap_between(group->marks.period, marks->period), 0);
-        if (strcmp(group->marks.folder, marks->folder) != 0) distance += (uint64_t)INT64_MAX;
+        const struct pl_identity *first = &jobs->identities[group->first];
+        if (first->kind != own->kind || (attempt != PL_ABSENT && group->attempt != attempt) ||
+            pl_ranks_clash(own->ranks, &group->ranks))
+            continue;
+        uint64_t distance = (uint64_t)pl_higher(pl_range_gap(group->period, own->period), 0);
+        if (first->folder != own->folder) distance += (uint64_t)INT64_MAX;
         if (distance >= least) continue;
         least = distance;
         best = group;
@@ -119,59 +72,105 @@ static size_t count_chosen(const struct pl_jobs *jobs, const struct pl_model *mo
     return count;
 }
 
-static void *prepare(void *context, struct pl_model *model) {
-    const struct pl_jobs *jobs = context;
+static bool is_member(const struct pl_jobs *jobs, const struct pl_model *model) {
     PL_AUTO_ARRAY int64_t *ranks = pl_ranks_list(model);
+    return jobs->question.merges_ranks && arrlen(model->runs) && (ranks || model->runs->job) &&
+           (jobs->files > 1 || arrlen(ranks) > 1 || jobs->is_folder);
+}
+
+static struct pl_analysed_run *analyse(const struct pl_jobs *jobs, struct pl_model *model) {
     int64_t chosen;
-    if (!jobs->question.merges_ranks || !arrlen(model->runs) || !(ranks || model->runs->job) ||
-        !count_chosen(jobs, model, &chosen) ||
-        (jobs->files == 1 && arrlen(ranks) < 2 && !jobs->is_folder))
-        return NULL;
+    if (!is_member(jobs, model) || !count_chosen(jobs, model, &chosen)) return NULL;
     pl_selection_apply(&jobs->question.selection, model);
     struct pl_analysed_run *run = pl_zalloc(1, sizeof *run);
     *run = pl_analysed_run_make(model, jobs->question);
     return run;
 }
 
-static void join(struct pl_jobs *jobs, struct pl_model *model, const struct pl_analysed_run *run) {
-    PL_AUTO_ARRAY int64_t *ranks = pl_ranks_list(model);
-    struct marks marks = marks_of(model);
-    struct pl_job_group *group = find_group(jobs, &marks, ranks);
+static void *prepare(void *context, struct pl_model *model) {
+    const struct pl_jobs *jobs = context;
+    return jobs->has_pipe ? NULL : analyse(jobs, model);
+}
+
+// Takes over the run.
+static void join(struct pl_jobs *jobs, uint32_t member, struct pl_analysed_run *run) {
+    struct pl_model *model = jobs->members[member].model;
+    const struct pl_identity *own = &jobs->identities[member];
+    uint32_t attempt = pl_map_get(&jobs->plan, jobs->members[member].key);
+    struct pl_job_group *group = find_group(jobs, own, attempt);
     if (!group) {
-        arrput(jobs->groups, ((struct pl_job_group){marks, .job = pl_job_create(jobs->files)}));
+        arrput(jobs->groups, ((struct pl_job_group){member, attempt, own->period,
+                                                    .job = pl_job_create(jobs->files)}));
         group = &arrlast(jobs->groups);
-    } else {
-        struct pl_number_range *period = &group->marks.period;
-        if (!gap_between(*period, marks.period) || !ranks)
-            *period = (struct pl_number_range){pl_lower(period->first, marks.period.first),
-                                               pl_higher(period->last, marks.period.last)};
-        marks_deinit(&marks);
     }
-    PL_EACH (rank, ranks) pl_map_put(&group->ranks, (uint64_t)*rank, 0);
+    if (!pl_range_gap(group->period, own->period))
+        group->period = pl_range_hull(group->period, own->period);
+    PL_EACH (rank, own->ranks) pl_map_put(&group->ranks, (uint64_t)*rank, 0);
     pl_job_add(group->job, run, &jobs->question.choice);
+    pl_analysed_run_deinit(run);
+    free(run);
     pl_map_put(&jobs->roles, (uintptr_t)model, (uint32_t)(group - jobs->groups));
     arrput(group->models, model);
+    // A job's only part gets the full report of a run.
+    if (arrlen(group->models) == 2) hollow(*group->models);
+    if (arrlen(group->models) > 1) hollow(model);
+}
+
+// Runs that were not chosen count too: they show where one attempt ends and the next begins.
+static void enrol(struct pl_jobs *jobs, struct pl_model *model) {
+    arrput(jobs->identities, pl_identity_make(model));
+    const char *path = pl_text(model, model->inputs->path);
+    uint64_t key = pl_text_hash(path, strlen(path));
+    // Reduced captures may each have a file of that name.
+    uint32_t repeat = pl_map_get(&jobs->path_counts, key) + 1;
+    pl_map_put(&jobs->path_counts, key, repeat);
+    arrput(jobs->members, ((struct pl_job_member){model, pl_mix(key, repeat)}));
 }
 
 static void take(void *context, struct pl_model *model, void *prepared) {
     struct pl_jobs *jobs = context;
-    PL_AUTO_FREE struct pl_analysed_run *run = prepared;
+    if (prepared || is_member(jobs, model)) enrol(jobs, model);
     int64_t chosen;
-    if (!count_chosen(jobs, model, &chosen)) {
+    if (prepared) join(jobs, (uint32_t)arrlen(jobs->members) - 1, prepared);
+    else if (!count_chosen(jobs, model, &chosen)) {
         pl_map_put(&jobs->roles, (uintptr_t)model, NOT_CHOSEN);
         hollow(model);
     }
-    if (!run) return;
-    join(jobs, model, run);
-    pl_analysed_run_deinit(run);
-    // A job's only part gets the full report of a run.
-    struct pl_model **models = jobs->groups[pl_map_get(&jobs->roles, (uintptr_t)model)].models;
-    if (arrlen(models) == 2) hollow(*models);
-    if (arrlen(models) > 1) hollow(model);
 }
 
-struct pl_run_taker pl_jobs_taker(struct pl_jobs *jobs) {
-    return (struct pl_run_taker){jobs, prepare, take, &jobs->files};
+// Returns whether the groups so far are the attempts.
+static bool make_plan(struct pl_jobs *jobs) {
+    PL_AUTO_FREE uint32_t *attempts = pl_attempts_find(jobs->identities);
+    PL_AUTO_MAP struct pl_map group_of = {0};
+    bool agrees = true;
+    for (uint32_t row = 0; row < arrlenu(jobs->members); row++) {
+        pl_map_put(&jobs->plan, jobs->members[row].key, attempts[row]);
+        uint32_t group = pl_map_get(&jobs->roles, (uintptr_t)jobs->members[row].model);
+        if (group >= arrlenu(jobs->groups)) continue;
+        if (pl_map_get(&group_of, attempts[row]) == PL_ABSENT)
+            pl_map_put(&group_of, attempts[row], group);
+        agrees &= pl_map_get(&group_of, attempts[row]) == group &&
+                  attempts[jobs->groups[group].first] == attempts[row];
+    }
+    return agrees;
+}
+
+static void forget_runs(struct pl_jobs *jobs) {
+    PL_EACH (group, jobs->groups) {
+        pl_map_deinit(&group->ranks);
+        arrfree(group->models);
+        pl_job_destroy(group->job);
+    }
+    PL_EACH (identity, jobs->identities) pl_identity_deinit(identity);
+    arrfree(jobs->groups);
+    arrfree(jobs->identities);
+    arrfree(jobs->members);
+    pl_map_deinit(&jobs->roles);
+    pl_map_deinit(&jobs->path_counts);
+}
+
+static char *folder_of(const struct pl_model *model) {
+    return pl_path_folder(pl_text(model, model->inputs->path));
 }
 
 // Only its name can say whose a ruined file is.
@@ -182,9 +181,10 @@ static void place_ruin(struct pl_jobs *jobs, const char *path) {
         !pl_rank_choice_admits(&jobs->question.choice, rank, ""))
         return;
     PL_EACH (group, jobs->groups) {
-        if ((arrlen(jobs->groups) > 1 && strcmp(group->marks.folder, folder) != 0) ||
+        PL_AUTO_FREE char *own_folder = folder_of(*group->models);
+        if ((arrlen(jobs->groups) > 1 && strcmp(own_folder, folder) != 0) ||
             pl_map_get(&group->ranks, (uint64_t)rank) != PL_ABSENT ||
-            (group->marks.world_size && rank >= group->marks.world_size))
+            (group->job->world_size && rank >= group->job->world_size))
             continue;
         pl_job_add_unreadable(group->job, rank);
         return;
@@ -193,7 +193,8 @@ static void place_ruin(struct pl_jobs *jobs, const char *path) {
 
 // After the folder that all its files are in.
 static char *name_job(const struct pl_job_group *group) {
-    PL_AUTO_FREE char *common = pl_format("%s/", group->marks.folder);
+    PL_AUTO_FREE char *folder = folder_of(*group->models);
+    PL_AUTO_FREE char *common = pl_format("%s/", folder);
     PL_EACH (model, group->models) {
         const char *path = pl_text(*model, (*model)->inputs->path);
         size_t length = 0;
@@ -208,7 +209,7 @@ static char *name_job(const struct pl_job_group *group) {
     return pl_format("%s", *name ? name : "job");
 }
 
-void pl_jobs_close(struct pl_jobs *jobs, const struct pl_runs *runs) {
+static void close_jobs(struct pl_jobs *jobs, const struct pl_runs *runs) {
     PL_EACH (file, runs->unreadable) place_ruin(jobs, file->path);
     PL_AUTO_MODEL struct pl_model *taken = pl_model_create();
     PL_EACH (model, runs->models) {
@@ -228,6 +229,28 @@ void pl_jobs_close(struct pl_jobs *jobs, const struct pl_runs *runs) {
         size_t known = arrlenu(taken->texts);
         joint->name = pl_model_text(joint, pl_model_text(taken, name) < known ? numbered : name);
     }
+}
+
+struct pl_runs pl_jobs_read(struct pl_jobs *jobs, const struct pl_listed_file *files,
+                            struct pl_read_options options) {
+    PL_EACH (file, files)
+        jobs->has_pipe |= !strcmp(file->path, "-") ||
+                          (!file->bytes && !file->failure && !access(file->path, F_OK) &&
+                           !pl_file_is_regular(file->path));
+    struct pl_run_taker taker = {jobs, prepare, take, &jobs->files};
+    struct pl_runs runs = pl_read_runs(files, options, taker);
+    if (!make_plan(jobs)) {
+        forget_runs(jobs);
+        pl_runs_deinit(&runs);
+        jobs->files = arrlenu(files);
+        runs = pl_read_runs(files, options, taker);
+    }
+    for (uint32_t row = 0; jobs->has_pipe && row < arrlenu(jobs->members); row++) {
+        struct pl_analysed_run *run = analyse(jobs, jobs->members[row].model);
+        if (run) join(jobs, row, run);
+    }
+    close_jobs(jobs, &runs);
+    return runs;
 }
 
 bool pl_jobs_reports_on(const struct pl_jobs *jobs, const struct pl_model *model) {
@@ -274,12 +297,6 @@ struct pl_error *pl_jobs_report(struct pl_jobs *jobs, const struct pl_model *mod
 }
 
 void pl_jobs_deinit(struct pl_jobs *jobs) {
-    PL_EACH (group, jobs->groups) {
-        marks_deinit(&group->marks);
-        pl_map_deinit(&group->ranks);
-        arrfree(group->models);
-        pl_job_destroy(group->job);
-    }
-    arrfree(jobs->groups);
-    pl_map_deinit(&jobs->roles);
+    forget_runs(jobs);
+    pl_map_deinit(&jobs->plan);
 }

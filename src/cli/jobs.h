@@ -8,14 +8,18 @@ struct pl_jobs {
     struct pl_question question;
     _Atomic size_t files;
     bool is_folder; // So other ranks' files may be missing from it.
+    bool has_pipe;  // It cannot be read twice, so all runs are held until the plan is made.
+    struct pl_identity *identities;
+    struct pl_job_member *members;
     struct pl_job_group *groups;
-    struct pl_map roles; // By a model's address: its group, or that it was not chosen.
+    struct pl_map plan, path_counts; // The plan has each member's attempt, by its key.
+    struct pl_map roles;             // By a model's address: its group, or that it was not chosen.
 };
 
-// For pl_read_runs. A model that it has let go of keeps only its name and its inputs.
-struct pl_run_taker pl_jobs_taker(struct pl_jobs *jobs);
-// Call this once all have been read, and then the next for each model.
-void pl_jobs_close(struct pl_jobs *jobs, const struct pl_runs *runs);
+// A model that it has let go of keeps only its name and its inputs. Which job a run belongs to is
+// known only when all have been read; if a guess turns out wrong, they are read again.
+struct pl_runs pl_jobs_read(struct pl_jobs *jobs, const struct pl_listed_file *files,
+                            struct pl_read_options options);
 // False if --rank or --host left the model out, or if an earlier model's report covers it.
 bool pl_jobs_reports_on(const struct pl_jobs *jobs, const struct pl_model *model);
 // Of the model alone, or of the job that it is the first part of.

@@ -63,6 +63,10 @@ static void name_job(const struct pl_variables *variables, struct pl_membership 
     bool has_step = is_slurm_task(variables) && !is_torchrun && !*space;
     add_to_job(membership, "slurm", pl_variables_get(variables, "SLURM_JOB_ID"), ".",
                has_step ? pl_variables_get(variables, "SLURM_STEP_ID") : "");
+    // torchrun's count of restarts is no use here: each node's agent keeps its own.
+    if (number_of(variables, "SLURM_RESTART_COUNT", UINT32_MAX) > 0)
+        add_to_job(membership, "restart", pl_variables_get(variables, "SLURM_RESTART_COUNT"), "",
+                   "");
     add_to_job(membership, "ray", pl_variables_get(variables, "RAY_JOB_ID"), "", "");
     if (!is_torchrun) add_to_job(membership, "mpi", space, "", "");
     if (is_torchrun && strcmp(run, "none") != 0) add_to_job(membership, "torchrun", run, "", "");

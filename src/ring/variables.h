@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-enum { PL_VARIABLE_COUNT = 17, PL_VALUE_BYTES = 128 };
+enum { PL_VARIABLE_COUNT = 18, PL_VALUE_BYTES = 128 };
 
 struct pl_variables {
     char values[PL_VARIABLE_COUNT][PL_VALUE_BYTES];

@@ -18,6 +18,7 @@ def bare(rank):
     ("variables", "job"),
     [
         (slurm, "slurm 12.3"),
+        (lambda rank: slurm(rank) | {"SLURM_RESTART_COUNT": "2"}, "slurm 12.3, restart 2"),
         (bare, "master head:9"),
         (lambda rank: bare(rank) | {"TORCHELASTIC_RUN_ID": "none"}, "master head:9"),
         (lambda rank: bare(rank) | {"RAY_JOB_ID": "07"}, "ray 07"),
