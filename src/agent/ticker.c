@@ -53,6 +53,11 @@ static void delete_timer(uint32_t slot) {
     if (entry && timers_pid == getpid()) syscall(SYS_timer_delete, entry - 1);
 }
 
+static void arm(int timer, int64_t after_ns) {
+    struct itimerspec times = {{0, TIMER_UNIT_NS}, {after_ns / PL_SECOND, after_ns % PL_SECOND}};
+    syscall(SYS_timer_settime, timer, 0, &times, NULL);
+}
+
 // Returns false if there is none to be had.
 static bool create_timer(struct pl_ticker *ticker) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
@@ -71,8 +76,7 @@ static bool create_timer(struct pl_ticker *ticker) {
              !atomic_compare_exchange_weak(&used_slots, &used, ticker->slot + 1);) {
         }
         ticker->state = PL_TICKER_RUNNING;
-        syscall(SYS_timer_settime, timer, 0,
-                &(struct itimerspec){{0, TIMER_UNIT_NS}, {0, TIMER_UNIT_NS}}, NULL);
+        arm(timer, TIMER_UNIT_NS);
         return true;
     }
     syscall(SYS_timer_delete, timer);
@@ -110,6 +114,15 @@ static enum pl_time_kind classify(struct pl_ticker *ticker, const struct pl_inte
     return found->is_native || lasts ? PL_TIME_NATIVE : PL_TIME_PYTHON;
 }
 
+// At a memory limit, a sample has to page its own code back in. If that takes until the next one is
+// due, the thread never runs again, not even far enough to be killed.
+static void rest_if_slow(const struct pl_ticker *ticker, struct pl_clocks start) {
+    enum { REST_PER_COST = 16 };
+    if (pl_now_ns() - start.wall_ns < PERIOD_NS / 2) return;
+    int64_t cost_ns = pl_thread_cpu_ns() - start.cpu_ns;
+    if (cost_ns >= PERIOD_NS / 2) arm(timers[ticker->slot] - 1, cost_ns * REST_PER_COST);
+}
+
 static PL_NOINLINE void sample(struct pl_ticker *ticker, bool in_kernel,
                                const ucontext_t *context) {
     int64_t weight_ns = take_weight(ticker);
@@ -122,6 +135,7 @@ static PL_NOINLINE void sample(struct pl_ticker *ticker, bool in_kernel,
             .cpu_ns = weight_ns);
     pl_gpu_note_turn(found.stack, weight_ns);
     ticker->period_ns = PERIOD_NS * (1 + found.depth / FRAMES_PER_PERIOD);
+    rest_if_slow(ticker, pl_thread.clocks);
 }
 
 static void on_tick(struct pl_ticker *ticker, int64_t ticks_ns, const ucontext_t *context) {

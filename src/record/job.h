@@ -65,7 +65,8 @@ struct pl_tracee {
     struct pl_level level;
     uint64_t level_serial; // The job's, when that was read.
     uint64_t highest_resident_bytes;
-    uint64_t ring_bytes; // Resident.
+    uint64_t cgroup_checked_bytes; // Its level when its cgroup was last looked up.
+    uint64_t ring_bytes;           // Resident.
     uint64_t
         shared_bytes; // Shared memory among its mapped pages, its ring included, when last read.
     int64_t releasing_since_ns; // While not 0, the kernel's figure lags behind the blocks.

@@ -25,6 +25,7 @@
 #define LIMITS_INTERVAL_NS (5 * PL_SECOND)
 #define PATTERNS_INTERVAL_NS (5 * PL_SECOND)
 #define DEATH_WAIT_NS (2 * PL_SECOND)
+#define LONGEST_YIELD_NS (8 * PL_SECOND)
 #define KILLS_INTERVAL_NS (500 * PL_MS)
 
 struct poll {
@@ -40,12 +41,13 @@ struct recorder {
     struct pl_discovery discovery;
     struct pl_planner planner;
     struct pl_worker *inspector;
-    struct pl_budget save_budget;
+    struct pl_budget save_budget, rescue_budget;
     struct poll *polls;
     int own_statm_fd;
     int64_t saved_ns, patterns_ns, limits_ns, kills_ns, polling_cost_ns;
-    uint64_t last_held_bytes;
-    int64_t stirred_ns;
+    uint64_t last_held_bytes, saved_bytes;
+    int64_t stirred_ns, yield_ns;
+    long major_faults;
     int64_t let_go_ns; // When the launcher vanished; 0 until then.
 };
 
@@ -68,6 +70,7 @@ static void init(struct recorder *recorder, const struct pl_recording *recording
                           .discovery = {.budget = {1000, 3 * PL_MS, 0}, .next_ns = 50 * PL_MS},
                           .inspector = pl_worker_create(pl_inspection_run),
                           .save_budget = {25, 0, 0},
+                          .rescue_budget = {100, 2 * PL_SECOND, 0},
                           .own_statm_fd = pl_proc_open(getpid(), "statm")};
     struct pl_job *job = &recorder->job;
     job->writer = pl_capture_writer_create(recording->capture_fd);
@@ -176,7 +179,7 @@ static void check_limits(struct recorder *recorder) {
                                                                           : LIMITS_INTERVAL_NS);
 }
 
-static void save(struct recorder *recorder) {
+static void save(struct recorder *recorder, struct pl_budget *budget) {
     struct pl_job *job = &recorder->job;
     int64_t start_ns = pl_thread_cpu_ns();
     PL_MODEL_EDIT(job->model, PL_RUNS, runs, 0)->duration_ns = job->now_ns;
@@ -191,7 +194,8 @@ static void save(struct recorder *recorder) {
         pl_error_destroy(error);
     }
     recorder->saved_ns = job->now_ns;
-    pl_budget_spend(&recorder->save_budget, job->now_ns, pl_thread_cpu_ns() - start_ns);
+    recorder->saved_bytes = job->model->devices[job->device].held_bytes;
+    pl_budget_spend(budget, job->now_ns, pl_thread_cpu_ns() - start_ns);
 }
 
 // The signal is blocked, and so stays pending. True the first time that it is seen.
@@ -202,6 +206,15 @@ static bool note_sigterm(struct pl_job *job) {
         return false;
     PL_MODEL_EDIT(job->model, PL_RUNS, runs, 0)->asked_to_end_ns = job->now_ns;
     return true;
+}
+
+// The kernel may kill us with the job, and the last save must then show it near its limit.
+static bool is_nearing_limit(const struct recorder *recorder) {
+    const struct pl_job *job = &recorder->job;
+    const struct pl_device *device = &job->model->devices[job->device];
+    return device->held_bytes >= device->limit_bytes / 2 &&
+           device->held_bytes >= recorder->saved_bytes + device->limit_bytes / 50 &&
+           pl_budget_allows(&recorder->rescue_budget, job->now_ns, true);
 }
 
 static void tick(struct recorder *recorder) {
@@ -224,7 +237,8 @@ static void tick(struct recorder *recorder) {
     if (note_sigterm(job) || (job->now_ns - recorder->saved_ns >= SAVE_INTERVAL_NS &&
                               (job->model->runs->asked_to_end_ns ||
                                pl_budget_allows(&recorder->save_budget, job->now_ns, false))))
-        save(recorder);
+        save(recorder, &recorder->save_budget);
+    else if (is_nearing_limit(recorder)) save(recorder, &recorder->rescue_budget);
 }
 
 // Waking up is most of the recorder's cost while a job holds steady.
@@ -239,6 +253,19 @@ static bool is_calm(struct recorder *recorder) {
     return job->now_ns - recorder->stirred_ns > CALM_AFTER_NS;
 }
 
+// At the limit, the kernel evicts our code to make room. While we keep reading it back, it sees
+// progress and kills nothing, and the job hangs where it would have ended. So we keep still.
+static bool must_yield(struct recorder *recorder, const struct pl_device *device) {
+    struct rusage usage;
+    if (device->held_bytes < device->limit_bytes / 4 * 3) return false;
+    getrusage(RUSAGE_THREAD, &usage);
+    bool is_paging = usage.ru_majflt > recorder->major_faults;
+    recorder->major_faults = usage.ru_majflt;
+    recorder->yield_ns =
+        is_paging ? pl_lower(2 * recorder->yield_ns + TICK_NS, LONGEST_YIELD_NS) : 0;
+    return is_paging;
+}
+
 static int64_t pause_ns(struct recorder *recorder) {
     enum { TIME_PER_POLLING_COST = 100 };
     const struct pl_device *device = &recorder->job.model->devices[recorder->job.device];
@@ -247,6 +274,7 @@ static int64_t pause_ns(struct recorder *recorder) {
                         recorder->last_held_bytes + pl_max(device->held_bytes / 100, 4 * PL_MIB);
     int64_t usual_ns = is_calm(recorder) ? CALM_TICK_NS : TICK_NS;
     recorder->last_held_bytes = device->held_bytes;
+    if (must_yield(recorder, device)) return recorder->yield_ns;
     if (recorder->streams.crowded) return 2 * PL_MS;
     int64_t affordable_ns = (int64_t)pl_min(
         (uint64_t)recorder->polling_cost_ns * TIME_PER_POLLING_COST, SAVE_INTERVAL_NS);
@@ -257,7 +285,9 @@ static int64_t pause_ns(struct recorder *recorder) {
 static bool await_end(struct recorder *recorder, struct pl_job_end *end) {
     struct pollfd launcher = {recorder->let_go_ns ? -1 : recorder->recording->launcher_fd, POLLIN,
                               0};
-    if (ppoll(&launcher, 1, &(struct timespec){0, pause_ns(recorder)}, NULL) <= 0) return false;
+    int64_t ns = pause_ns(recorder);
+    if (ppoll(&launcher, 1, &(struct timespec){ns / PL_SECOND, ns % PL_SECOND}, NULL) <= 0)
+        return false;
     if (read(launcher.fd, end, sizeof *end) > 0) return true;
     recorder->job.orphaned = true;
     recorder->let_go_ns = elapsed_ns(recorder);
@@ -307,7 +337,7 @@ struct pl_error *pl_recorder_run(const struct pl_recording *recording) {
     PL_CLEANUP(deinit) struct recorder recorder;
     init(&recorder, recording);
     check_limits(&recorder);
-    save(&recorder);
+    save(&recorder, &recorder.save_budget);
     struct pl_job_end end;
     while (!await_end(&recorder, &end)) {
         tick(&recorder);

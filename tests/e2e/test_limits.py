@@ -196,3 +196,28 @@ def test_childs_address_space_limit_is_not_the_jobs(cgroup):
     assert limit_of(report) == (GIB, "cgroup")
     refusal = only(report["refused"])
     assert (tag_of(refusal), refusal["bytes"]) == ("refused", about(600))
+
+
+def test_kill_goes_to_the_largest_of_those_that_died_together(cgroup):
+    source = """
+        import os, signal
+        if not (idle := os.fork()):
+            signal.pause()
+        if not os.fork():
+            block = b"x" * (200 << 20)  # @hold
+            print(os.getpid(), flush=True)
+            signal.pause()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+        signal.sigwait([signal.SIGCHLD])
+        os.kill(idle, signal.SIGKILL)
+        os.waitpid(idle, 0), os.wait()
+    """
+    _, pid, report = end_holder(cgroup, signal.SIGKILL, kills=4, source=source)
+    kinds = {row["pid"]: row["outcome"]["kind"] for row in report["processes"]}
+    assert (kinds.pop(pid), sorted(kinds.values())) == ("oom_killed", ["exited", "signaled"])
+
+
+def test_kill_is_counted_in_the_nearest_ancestor_with_the_controller(cgroup):
+    (cgroup.folder / "leaf").mkdir()
+    cgroup.options = ["--cgroup", cgroup.folder / "leaf"]
+    assert end_holder(cgroup, signal.SIGKILL, kills=4)[2]["outcome"]["kind"] == "oom_killed"
