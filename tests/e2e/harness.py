@@ -28,7 +28,7 @@ from pathlib import Path
 import pytest
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-SLOWDOWN = int(os.environ.get("PEAKLINE_SLOWDOWN", 1))
+SLOWDOWN = int(os.environ.get("PEAKLINE_SLOWDOWN", "1"))
 TIMEOUT_S = 60 * SLOWDOWN
 PATIENCE_S = 20 * SLOWDOWN  # For a state that is due within milliseconds.
 CAPTURE = "job.peak"

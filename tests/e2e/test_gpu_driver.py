@@ -123,6 +123,7 @@ def test_a_driver_that_is_unloaded_and_loaded_again():
     assert held(report.gpu["at_peak"]) == {"again": 10}
 
 
+@pytest.mark.pitfall("expandable segments")
 def test_mapped_memory_lives_until_it_is_released_and_unmapped():
     report = profile_client("""
         use()
@@ -208,6 +209,7 @@ def test_pinned_memory_is_listed_apart_and_counted_once_in_the_host():
     )
 
 
+@pytest.mark.pitfall("the driver's figure against PyTorch's")
 def test_the_books_add_up_to_the_drivers_figure():
     report = profile_client(HOLD, machine(outsider_mib=500), until=shows("other_bytes", 1000))
     assert in_mib(report.gpu["balance"]) == {
@@ -227,6 +229,7 @@ def test_the_books_add_up_to_the_drivers_figure():
     assert "showed 1.76 GiB: other allocations 1000 MiB + context and unknown 300 MiB + " in text
 
 
+@pytest.mark.pitfall("NVML's pids in a container")
 def test_pids_from_outside_a_container_claim_nothing():
     env = machine(outsider_mib=500, nvml="foreign_pids")
     books = in_mib(profile_client(HOLD, env, until=shows("other_bytes", 1000)).gpu["balance"])
@@ -308,6 +311,7 @@ def test_an_old_driver():
 
 
 @pytest.mark.parametrize("visible", ["1", "1,0", uuid_of(1)])
+@pytest.mark.pitfall("two numberings of the cards")
 def test_cards_are_matched_by_uuid(visible):
     env = machine(gpu_mib="8192,4096") | {"CUDA_VISIBLE_DEVICES": visible}
     report = profile_client(HOLD, env, until=shows("other_bytes", 1000))
@@ -316,6 +320,21 @@ def test_cards_are_matched_by_uuid(visible):
     assert report.gpu["limit_bytes"] == 4096 * MIB
 
 
+@pytest.mark.pitfall("a job that runs torch.profiler")
+def test_cupti_is_left_to_the_job():
+    """It takes one subscriber, so a second would cost torch.profiler its kernels."""
+    source = """
+        import os
+        use()
+        print(open("/proc/self/maps").read(), *os.environ)
+    """
+    seen = profile_client(source, machine()).stdout
+    assert "libcuda" in seen
+    assert "libcupti" not in seen
+    assert "INJECTION" not in seen
+
+
+@pytest.mark.pitfall("two numberings of the cards")
 def test_a_job_that_sees_no_gpu_starts_nothing():
     env = machine() | {"CUDA_VISIBLE_DEVICES": ""}
     report = profile_client("assert library.cuInit(0) == 100", env)

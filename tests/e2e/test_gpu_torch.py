@@ -68,6 +68,7 @@ PROFILED = """
 
 
 @once
+@pytest.mark.pitfall("a job that runs torch.profiler")
 def test_host_tensors_under_torch_profiler_are_counted_once():
     report = profile_torch(PROFILED)
     assert list(report["devices"]) == ["cpu"]

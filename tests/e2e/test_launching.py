@@ -37,16 +37,19 @@ from harness import (
         ("import os; os.abort()", -signal.SIGABRT, {"kind": "signaled", "signal": signal.SIGABRT}),
     ],
 )
+@pytest.mark.pitfall("a failed job's status")
 def test_status_is_the_jobs(code, status, outcome):
     assert assert_same_as_bare(PYTHON, "-c", code).returncode == status
     assert Report()["outcome"] == outcome
 
 
+@pytest.mark.pitfall("the job's own input")
 def test_piped_script_reaches_the_job():
     code = "import os; print([os.isatty(fd) for fd in range(3)])"
     assert assert_same_as_bare(PYTHON, "-", text=code).stdout == "[False, False, False]\n"
 
 
+@pytest.mark.pitfall("the job's own input")
 def test_terminal_input_and_one_ctrl_c_reach_the_job():
     job = script("""
         import os, signal
@@ -56,22 +59,24 @@ def test_terminal_input_and_one_ctrl_c_reach_the_job():
         signal.sigwait([signal.SIGINT])
         print("again:", signal.sigtimedwait([signal.SIGINT], 0.3))
     """)
-    with Terminal(*recorded(PYTHON, job)) as terminal:
-        terminal.expect("name? ")
-        terminal.type("Ada\n")
-        terminal.expect("hello Ada\r\n")
-        terminal.type("\x03")
-        shown = terminal.finish().replace("^C", "")
-    assert shown == "[True, True, True] True\nname? Ada\nhello Ada\nagain: None\n"
-    assert terminal.process.returncode == 0
+    for command in [PYTHON, job], recorded(PYTHON, job):
+        with Terminal(*command) as terminal:
+            terminal.expect("name? ")
+            terminal.type("Ada\n")
+            terminal.expect("hello Ada\r\n")
+            terminal.type("\x03")
+            shown = terminal.finish().replace("^C", "")
+        assert shown == "[True, True, True] True\nname? Ada\nhello Ada\nagain: None\n"
+        assert terminal.process.returncode == 0
 
 
 @pytest.mark.parametrize("form", ["file", "-m", "-c"])
+@pytest.mark.pitfall("the real main module")
 def test_script_is_the_real_main_module(form):
     job = script("""
         import pickle, sys
         class Point: pass
-        print(sys.argv, sys.path, __name__, __spec__ and __spec__.name)
+        print(sys.argv, sys.path, __name__, __spec__ and (__spec__.name, __spec__.origin))
         print(type(pickle.loads(pickle.dumps(Point()))))
     """)
     start = {"file": [job], "-m": ["-m", "job"], "-c": ["-c", Path(job).read_text()]}[form]
@@ -104,7 +109,8 @@ def test_job_inherits_ignored_and_blocked_signals():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
         # Under make, glibc's own signal 33 is ignored. The timers take it, as a first thread would.
-        rt_sigaction, default = 13, ctypes.create_string_buffer(32)
+        rt_sigaction = {"x86_64": 13, "aarch64": 134}[os.uname().machine]
+        default = ctypes.create_string_buffer(32)
         ctypes.CDLL(None).syscall(rt_sigaction, 33, default, None, ctypes.c_long(8))
 
     assert_same_as_bare("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status", preexec_fn=prepare)
@@ -116,6 +122,7 @@ def test_closed_standard_descriptors_stay_closed():
 
 
 @not_sanitized
+@pytest.mark.pitfall("the user's preload")
 def test_users_preload_is_kept(build):
     marker = build("marker.c", "libmarker.so")
     report = profile("printenv", "LD_PRELOAD", env={"LD_PRELOAD": marker})
@@ -123,6 +130,7 @@ def test_users_preload_is_kept(build):
     assert report.root["followed"]
 
 
+@pytest.mark.pitfall("the user's preload")
 def test_preload_set_inside_the_job_is_kept(build):
     marker = build("marker.c", "libmarker.so")
     report = profile("env", f"LD_PRELOAD={marker}", build("hold.c", "hold"))
@@ -131,6 +139,7 @@ def test_preload_set_inside_the_job_is_kept(build):
 
 
 @not_sanitized
+@pytest.mark.pitfall("the user's preload")
 def test_nested_run_loads_the_agent_once():
     job = script("""
         block = b"x" * (40 << 20)  # @hold
@@ -143,6 +152,7 @@ def test_nested_run_loads_the_agent_once():
 
 
 @pytest.mark.parametrize("role", ["command", "child"])
+@pytest.mark.pitfall("a static program")
 def test_static_program_runs_and_is_explained(build, role):
     program = build("hold.c", "hold", "-static")
     command = [program] if role == "command" else ["sh", "-c", f"{program}; true"]
@@ -162,13 +172,20 @@ def test_slight_static_helper_is_listed_without_a_note(build):
     assert "no allocation data" not in text_report()
 
 
+@pytest.mark.pitfall("a container without ptrace")
 def test_no_process_needs_to_read_another(build):
-    job = script('block = b"x" * (80 << 20)  # @hold')
+    job = script("""
+        import time
+        block = b"x" * (80 << 20)  # @hold
+        until = time.thread_time() + 0.2
+        while time.thread_time() < until: sum(range(10000))  # @burn
+    """)
     # LeakSanitizer itself uses ptrace.
     command = build("confine.c", "confine"), *recorded(PYTHON, job)
     result = execute(*command, env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert (result.returncode, result.stderr) == (0, "")
     assert holds("hold", 80)(Report())
+    assert Report().cpu_s("burn") == pytest.approx(0.2, abs=0.05)
 
 
 @pytest.mark.parametrize(

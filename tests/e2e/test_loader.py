@@ -27,11 +27,13 @@ CALLS = ["malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_mema
 CALLS += ["new", "new_array", "new_nothrow", "new_aligned"]
 
 
+@pytest.mark.pitfall("blocks older than the agent")
 def test_blocks_from_before_the_agent_started(build):
     program = build("hold.c", "hold", "-Wl,--no-as-needed", build("early.c", "libearly.so"))
     assert profile(program).stdout == "held\ncontents survive 0\n"
 
 
+@pytest.mark.pitfall("dlopen's search path")
 def test_dlopen_searches_the_callers_runpath(build):
     Path("sub").mkdir()
     build("plugin.c", "sub/libinner.so")
@@ -40,17 +42,22 @@ def test_dlopen_searches_the_callers_runpath(build):
     assert assert_same_as_bare(PYTHON, "-c", code).stdout == "1\n"
 
 
+@pytest.mark.pitfall("an unloaded library")
 def test_unloaded_library_keeps_its_names(build):
     build("plugin.c", "libfirst.so", "-g0", "-DFUNCTION=first")
     build("plugin.c", "libother.so", "-g0", "-DFUNCTION=other")
     report = profile_script("""
         import _ctypes, ctypes
+        def address(function): return ctypes.cast(function, ctypes.c_void_p).value
         library = ctypes.CDLL("./libfirst.so")
+        first = address(library.first)
         library.first(48 << 20)
         _ctypes.dlclose(library._handle)
         library = ctypes.CDLL("./libother.so")
         library.other(32 << 20)
+        print(address(library.other) == first)
     """)
+    assert report.stdout == "True\n"
     sizes = {site["stack"][0]["function"]: site["bytes"] for site in report.sites[:2]}
     assert sizes == {"first": about(48), "other": about(32)}
 
@@ -74,6 +81,7 @@ def test_glibc_allocator(build):
 
 @pytest.mark.parametrize("order", ["{allocator}:{agent}", "{agent}:{allocator}"])
 @pytest.mark.parametrize("name", ALLOCATORS)
+@pytest.mark.pitfall("another allocator")
 def test_allocator_preloaded_inside_the_job(build, name, order):
     preload = order.format(allocator=find_library(name), agent=AGENT)
     program = build("allocators.cpp", "allocators")
@@ -82,6 +90,7 @@ def test_allocator_preloaded_inside_the_job(build, name, order):
 
 @not_sanitized
 @pytest.mark.parametrize("name", ALLOCATORS)
+@pytest.mark.pitfall("another allocator")
 def test_allocator_preloaded_into_peakline(build, name):
     program = build("allocators.cpp", "allocators")
     assert_each_call_counted_once(program, env={"LD_PRELOAD": find_library(name)}, glibc_mib=0)
@@ -130,6 +139,7 @@ def test_tensors_count_once(build, flags):
     assert sum(site["bytes"] for site in tagged(at_end, "second")) == about(0)
 
 
+@pytest.mark.pitfall("reused descriptors")
 def test_job_closes_descriptors_it_did_not_open():
     report = profile_script("""
         import os

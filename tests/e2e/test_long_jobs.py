@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from harness import (
     CAPTURE,
     MIB,
@@ -38,6 +39,7 @@ def memory_to_read(capture):
 
 
 @not_sanitized
+@pytest.mark.pitfall("a capture that keeps growing")
 def test_ten_times_the_work_stays_within_the_limits():
     for capture in record(400), record(4000):
         assert capture.stat().st_size < 12 * MIB

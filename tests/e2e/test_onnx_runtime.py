@@ -41,6 +41,7 @@ def test_time_by_run_node_and_type():
     assert steps("ort.json")["runs"] == answer["runs"]
 
 
+@pytest.mark.pitfall("a profile that stops in a run")
 def test_profile_that_stops_in_a_run_counts_whole_runs_only():
     answer = report(write("ort.json", RUNS + ort_run(16000, None, ("c1", "Conv", 16100, 7000))))
     assert pick(answer["nodes"], "name", "total_ms")[:2] == [("fc", 3), ("c1", 2.5)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import pickle
 import re
 from pathlib import Path
@@ -27,6 +28,7 @@ from samples import (
 
 PAGE = "page.html"
 LARGEST_PAGE = 5_000_000
+LONGEST_BUILD_S = 10  # Of CPU time, with room for the sanitizers.
 MARKUP = "</script><b id=broken><!--<script>"
 
 
@@ -37,7 +39,9 @@ def show(chromium):
         visits = []
 
         def make_and_open(*arguments, command="report", **options):
+            before = os.times()
             output(command, "--format", "html", "-o", PAGE, *arguments)
+            assert os.times().children_user - before.children_user < LONGEST_BUILD_S
             assert len(Path(PAGE).read_bytes()) < LARGEST_PAGE
             Path(PAGE).read_text(encoding="utf-8", errors="strict")
             visits.append(stack.enter_context(Visit(chromium, PAGE, **options)))
@@ -117,6 +121,7 @@ def snapshot(*entries):
     return write("snapshot.pickle", pickle.dumps({"segments": [], "device_traces": [history]}))
 
 
+@pytest.mark.pitfall("a browser without a network")
 def test_a_capture_from_its_verdict_to_its_source(show):
     source = """
         import sys, time
@@ -283,6 +288,7 @@ def test_every_format_is_a_run_of_one_page_that_fits_a_phone(show):
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
+@pytest.mark.pitfall("a page too large to open")
 def test_a_million_points_keep_their_one_spike(show):
     levels = [100 + i % 7 for i in range(1_000_000)]
     levels[612_345] = 900
@@ -303,6 +309,7 @@ def test_a_brief_spike_below_the_peak_keeps_its_holder(show):
     assert holders(page) == {"/job/net.py:3": "300 MiB"}
 
 
+@pytest.mark.pitfall("a page too large to open")
 def test_stacks_5000_deep_are_cut_in_the_middle_and_marked(show):
     source = """
         import sys
@@ -336,6 +343,7 @@ def test_long_lists_and_names_and_many_runs_are_cut_to_fit(show):
     expect(page.locator("[aria-current=true]")).to_contain_text("Critical")
 
 
+@pytest.mark.pitfall("markup in the job's text")
 def test_markup_in_sources_names_and_arguments_stays_text(show):
     source = f"""
         import sys, threading
@@ -365,6 +373,7 @@ def test_markup_in_sources_names_and_arguments_stays_text(show):
         assert page.locator("#broken").count() == 0
 
 
+@pytest.mark.pitfall("source that is not UTF-8, or is gone")
 def test_a_source_in_latin_1_that_was_then_deleted(show):
     text = (
         '# coding: latin-1\nimport sys\nkept = b"x" * (30 << 20)  # café @kept\nsys.stdin.read()\n'

@@ -179,6 +179,7 @@ def test_code_objects_that_reuse_an_address(python):
 
 
 @each_python
+@pytest.mark.pitfall("an interpreter that is shutting down")
 def test_exit_while_daemon_threads_allocate(python):
     job = script("""
         import threading
@@ -205,6 +206,7 @@ def test_names_outside_ascii(python):
     assert site["source"].endswith("# ✓")
 
 
+@pytest.mark.pitfall("source that is not UTF-8, or is gone")
 def test_latin_1_source():
     Path("job.py").write_bytes(b'# coding: latin-1\ncaf\xe9 = b"x" * (64 << 20)\n')
     site = profile(PYTHON, "job.py").sites[0]
@@ -213,6 +215,7 @@ def test_latin_1_source():
     assert "job.py:2" in text_report()
 
 
+@pytest.mark.pitfall("source that is not UTF-8, or is gone")
 def test_source_is_kept_after_the_file_is_gone():
     profile_script('block = b"x" * (64 << 20)')
     Path("job.py").unlink()
@@ -229,6 +232,7 @@ def test_library_allocations_are_charged_to_the_users_line():
     assert "ones" in [frame.get("function") for frame in site["stack"]]
 
 
+@pytest.mark.pitfall("greenlets")
 def test_greenlets_are_charged_their_own_bytes():
     report = profile_script("""
         from greenlet import greenlet
@@ -236,11 +240,11 @@ def test_greenlets_are_charged_their_own_bytes():
         def ping():
             for _ in range(50):
                 held.append(b"x" * (1 << 20))  # @ping
-                second.switch()
+                for _ in range(2000): second.switch()
         def pong():
             while True:
                 held.append(b"x" * (2 << 20))  # @pong
-                first.switch()
+                for _ in range(2000): first.switch()
         first, second = greenlet(ping), greenlet(pong)
         first.switch()
     """)
@@ -248,6 +252,7 @@ def test_greenlets_are_charged_their_own_bytes():
     assert "pong" not in [frame.get("function") for frame in report.site("ping")["stack"]]
 
 
+@pytest.mark.pitfall("an unknown CPython")
 def test_unknown_version_gets_one_notice_and_native_frames(build):
     program = build(
         "hold.c", "hold", "-Wl,--no-as-needed", build("future_python.c", "libfuture.so")
@@ -256,3 +261,10 @@ def test_unknown_version_gets_one_notice_and_native_frames(build):
     assert report.stdout == "held\nheld\n"
     assert "Python 3.99.0" in only(report["notices"])
     assert report.allocated("hold") == 128 * MIB
+    stack = report.site("hold")["stack"]
+    assert [(frame["function"], tag_of(frame)) for frame in stack if "line" in frame][:1] == [
+        ("main", "hold")
+    ]
+    assert all(
+        frame.get("file", ".c").endswith((".c", ".h", ".S")) for frame in stack if "line" in frame
+    )

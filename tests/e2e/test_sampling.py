@@ -14,13 +14,16 @@ def undisturbed(tmp_path_factory):
     return path
 
 
+def assert_sampled_and_done(report):
+    assert (report.stdout, report.stderr) == ("done\n", "")
+    assert any(cpu_s(line) and "line" in line for line in report["lines"])
+
+
 @pytest.mark.parametrize(
     "case",
     [
-        "waits",
         "long_read",
         "slow_fork",
-        "exceptions",
         "credentials",
         "small_signal_stack",
         "small_thread_stack",
@@ -28,11 +31,20 @@ def undisturbed(tmp_path_factory):
     ],
 )
 def test_native_code_is_undisturbed(undisturbed, case):
-    report = profile(undisturbed, case)
-    assert (report.stdout, report.stderr) == ("done\n", "")
-    assert any(cpu_s(line) and "line" in line for line in report["lines"])
+    assert_sampled_and_done(profile(undisturbed, case))
 
 
+@pytest.mark.pitfall("interrupted waits")
+def test_waits_last_their_full_time(undisturbed):
+    assert_sampled_and_done(profile(undisturbed, "waits"))
+
+
+@pytest.mark.pitfall("a sample during a throw")
+def test_every_exception_reaches_its_handler(undisturbed):
+    assert_sampled_and_done(profile(undisturbed, "exceptions"))
+
+
+@pytest.mark.pitfall("a sample under the loader's lock")
 def test_samples_while_the_loader_is_locked(undisturbed, build):
     build("plugin.c", "libplugin.so", "-DFUNCTION=allocate")
     report = profile("sh", "-ec", f"for run in $(seq 20); do {undisturbed} loader; done")

@@ -217,6 +217,7 @@ def test_history_keeps_its_order_when_the_clock_steps_back():
     assert_training(report_of(snapshot))
 
 
+@pytest.mark.pitfall("a history that starts late")
 def test_tail_of_a_ring_buffer_frees_blocks_of_unknown_origin():
     snapshot = training()
     del snapshot["device_traces"][0][:4]

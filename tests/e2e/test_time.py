@@ -111,11 +111,17 @@ def test_long_system_call_keeps_its_time():
     assert report.line("populate")["system_s"] == near(float(report.stdout))
 
 
+@pytest.mark.pitfall("threads outside Python")
 def test_threads_that_never_enter_python(build):
     report = profile_script(f"""
-        import ctypes
+        import ctypes, os, resource
         ctypes.CDLL("{build("workers.c", "libworkers.so")}").run_pool()
+        print(sum(resource.getrusage(resource.RUSAGE_SELF)[:2]), flush=True)
+        os._exit(0)
     """)
+    sampled = [line for line in report["lines"] if line.get("function") != "[not sampled]"]
+    for total_s in report["time"]["cpu_s"], sum(map(cpu_s, sampled)):
+        assert total_s == pytest.approx(float(report.stdout), rel=0.1)
     crunch = report.line("crunch")
     assert (crunch["function"], crunch["native_s"]) == ("crunch", near(0.8))
     assert report.line("join")["wait_s"] > 0.15
@@ -139,20 +145,21 @@ def test_threads_shorter_than_a_tick(build):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.pitfall("CPU time in a forked child")
 def test_a_child_is_charged_and_its_parent_only_waits(method):
     report = profile_script(f"""{BURNING}
         import multiprocessing
         def work():
-            for _ in turns(0.5):
+            for _ in turns(1):
                 for _ in range(10000): pass  # @child
         if __name__ == "__main__":
             child = multiprocessing.get_context("{method}").Process(target=work)
             child.start()
             child.join()  # @parent
     """)
-    assert report.cpu_s("child") == near(0.5)
+    assert report.cpu_s("child") == near(1)
     assert report.cpu_s("parent") < 0.03
-    assert report.line("parent")["wait_s"] > 0.4
+    assert report.line("parent")["wait_s"] > 0.9
     assert not tagged(Report("--pid", report.root["pid"])["lines"], "child")
 
 
@@ -188,6 +195,7 @@ def test_time_of_a_program_without_the_agent_is_counted(build):
     assert 0.3 <= cpu_s(unsampled) <= sum(after[:2]) - sum(before[:2])
 
 
+@pytest.mark.pitfall("time in async code")
 def test_async_wait_is_not_cpu_time():
     report = profile_script(f"""{BURNING}
         import asyncio

@@ -74,6 +74,7 @@ def test_events_of_every_phase_are_counted_and_a_bare_array_will_do():
     assert pick(answer["operators"], "total_ms") == [2]
 
 
+@pytest.mark.pitfall("a trace without a rank")
 def test_trace_without_rank_steps_or_memory_leaves_those_out():
     answer = report(trace(OPERATORS, profile_memory=1))
     assert (answer["runs"], answer["steps"]) == ([{"name": "trace.json"}], [])

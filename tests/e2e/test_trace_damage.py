@@ -30,6 +30,7 @@ def named(name):
         "tab\tand\x01byte",
     ],
 )
+@pytest.mark.pitfall("a trace that is not quite JSON")
 def test_name_that_was_not_escaped_is_kept_whole(name):
     answer, warnings = warned_report(named(name.encode()))
     assert pick(answer["annotations"], "name", "total_ms") == [(name, 2)]
@@ -41,10 +42,12 @@ def test_name_that_was_not_escaped_is_kept_whole(name):
 
 
 @pytest.mark.parametrize("name", [b"a\xff\xfeb", b"a\x00b", b"a\xe2\x82b"])
+@pytest.mark.pitfall("a trace that is not quite JSON")
 def test_stray_bytes_in_a_name_lose_no_event(name):
     answer, _ = warned_report(named(name))
     assert pick(answer["annotations"], "total_ms") == [2]
     assert only(answer["annotations"])["name"].endswith("b")
+    assert pick(answer["inputs"][0]["damage"], "offset", "count") == [(SECOND_EVENT, 1)]
     assert pick(answer["operators"], "name") == ["first", "last"]
 
 
@@ -61,6 +64,7 @@ def test_damage_of_one_kind_is_one_warning_with_a_count():
     assert pick(answer["annotations"], "count") == [40]
 
 
+@pytest.mark.pitfall("a trace that is not quite JSON")
 def test_cut_at_any_byte_keeps_the_complete_events():
     events = [json.dumps(event) for event in training([11, 22])]
     text = '{"traceEvents": [' + ", ".join(events) + '], "traceName": "x"}'
@@ -71,6 +75,10 @@ def test_cut_at_any_byte_keeps_the_complete_events():
     assert pick(answer["inputs"], "events") == complete
     assert pick(answer["runs"], "steps_total_ms") == [[None, 11, 33][count] for count in complete]
     assert all("cut short" in only(each["damage"])["what"] for each in answer["inputs"])
+    for cut, count, each in zip(cuts, complete, answer["inputs"], strict=True):
+        damage = only(each["damage"])
+        assert [0, *ends][count] <= damage["offset"] <= cut
+        assert damage["count"] == 1
 
 
 def test_tail_of_zeros_left_by_a_crash():

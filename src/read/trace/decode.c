@@ -202,7 +202,10 @@ static const char *take_with_name_end(struct decoder *decoder, const char *name_
         *needs_more = at == decoder->stretch.end && !decoder->stretch.is_last;
         return NULL;
     }
-    note_damage(decoder, "a name with raw quotes was repaired");
+    // A NUL stops the parser as a quote does, and take_event reports that.
+    struct pl_json_string name = decoder->event.name;
+    if (!memchr(name.bytes, 0, name.length) || memchr(name.bytes, '"', name.length))
+        note_damage(decoder, "a name with raw quotes was repaired");
     take_event(decoder);
     return at;
 }

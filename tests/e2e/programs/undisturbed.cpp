@@ -46,6 +46,12 @@ void in_threads(int count, double cpu_s, const std::function<void(int)> &turn) {
     for (auto &thread : threads) thread.join();
 }
 
+void wait_2_ms(const char *name, const std::function<int()> &call) {
+    BURN(0.001);
+    double start = seconds_on(CLOCK_MONOTONIC);
+    require(call() == 0 && seconds_on(CLOCK_MONOTONIC) - start >= 0.002, name);
+}
+
 void waits() {
     std::atomic<bool> over{false};
     std::thread busy([&] {
@@ -53,16 +59,13 @@ void waits() {
     });
     int poller = epoll_create1(0);
     for (int round = 0; round < 40; round++) {
-        BURN(0.003);
-        double start = seconds_on(CLOCK_MONOTONIC);
         timeval brief{0, 2000};
         timespec nap{0, 2000000};
         epoll_event event;
-        require(poll(nullptr, 0, 2) == 0, "poll");
-        require(select(0, nullptr, nullptr, nullptr, &brief) == 0, "select");
-        require(epoll_wait(poller, &event, 1, 2) == 0, "epoll_wait");
-        require(nanosleep(&nap, nullptr) == 0, "nanosleep");
-        require(seconds_on(CLOCK_MONOTONIC) - start >= 0.008, "the waits were cut short");
+        wait_2_ms("poll", [&] { return poll(nullptr, 0, 2); });
+        wait_2_ms("select", [&] { return select(0, nullptr, nullptr, nullptr, &brief); });
+        wait_2_ms("epoll_wait", [&] { return epoll_wait(poller, &event, 1, 2); });
+        wait_2_ms("nanosleep", [&] { return nanosleep(&nap, nullptr); });
     }
     over = true;
     busy.join();
