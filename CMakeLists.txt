@@ -72,10 +72,10 @@ install(TARGETS peakline-agent LIBRARY DESTINATION lib)
 
 include(cmake/page.cmake)
 include(cmake/library.cmake)
-if(NOT SKBUILD)
+if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
   include(cmake/manual.cmake)
 endif()
-if(SKBUILD OR PEAKLINE_TESTS)
+if(SKBUILD OR (PEAKLINE_TESTS AND NOT CMAKE_CROSSCOMPILING))
   include(cmake/python.cmake)
 endif()
 

@@ -10,7 +10,7 @@ TEST_PACKAGES := chromium g++ iproute2 openmpi-bin procps golang-go python3 pyth
 	$(if $(filter aarch64,$(shell uname -m)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 C_FILES = $(shell find include src python examples tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all packages demo test sanitize lint soak bench install wheel clean
+.PHONY: all packages demo test test-guest test-aarch64 test-pitfalls sanitize lint soak bench install wheel clean
 
 all: packages
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
@@ -66,6 +66,30 @@ lint: $(VENV)/installed
 
 soak: all $(VENV)/installed
 	$(VENV)/bin/python -m pytest -qs tests/long/test_soak.py
+
+# Debian's packages for one architecture, unpacked: a sysroot, and a guest with its kernel.
+DEBIAN := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/peakline/debian
+GUEST_PACKAGES := busybox-static coreutils dash g++ procps python3-dev python3-pytest $(filter lib%,$(BUILD_PACKAGES)) \
+	libcmocka-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev
+debian-%:
+	@tools/unpack-packages $* $(DEBIAN)/$* linux-image-$* $(GUEST_PACKAGES)
+
+test-guest: all debian-amd64 $(VENV)/installed
+	@tools/install-packages cpio qemu-system-x86
+	PEAKLINE=$(abspath $(BUILD))/bin/peakline PEAKLINE_GUEST=$(DEBIAN)/amd64 $(VENV)/bin/python -m pytest -q \
+		tests/long/test_out_of_memory.py
+
+test-aarch64: debian-arm64
+	@tools/install-packages gcc-aarch64-linux-gnu qemu-user
+	$(MAKE) all BUILD=build-aarch64 CMAKE_FLAGS="-DPEAKLINE_TESTS=ON --toolchain cmake/aarch64.toolchain.cmake \
+		-DCMAKE_SYSROOT=$(DEBIAN)/arm64 $(CMAKE_FLAGS)"
+	ctest --test-dir build-aarch64 --output-on-failure
+
+test-pitfalls: $(VENV)/installed $(if $(PEAKLINE_TORCH_PYTHON),,$(VENV)/torch/installed)
+	@tools/install-packages $(TEST_PACKAGES) isal time
+	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
+	PEAKLINE=$(abspath $(BUILD))/bin/peakline PEAKLINE_PYTHONS=$$(tools/install-pythons) $(VENV)/bin/python -m pytest -q \
+		-m pitfall tests/e2e tests/long/test_pitfalls.py
 
 bench: $(VENV)/installed
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"

@@ -18,8 +18,9 @@ foreach(file IN LISTS test_files)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
-# The tracker's threads once more, under ThreadSanitizer, which cannot be combined with the others.
-if(NOT PEAKLINE_SANITIZE)
+# The tracker's threads once more, under ThreadSanitizer, which cannot be combined with the others
+# or run under an emulator.
+if(NOT PEAKLINE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   file(GLOB guarded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/track/*.c ${PROJECT_SOURCE_DIR}/src/model/*.c)
   add_executable(test_tracker_races test_tracker_threads.c ${guarded} ${PROJECT_SOURCE_DIR}/src/base/map.c)
   target_compile_options(test_tracker_races PRIVATE -fsanitize=thread -O1)
