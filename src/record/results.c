@@ -73,6 +73,7 @@ static void apply_survey(const struct pl_job *job, struct pl_tracee *tracee,
 static void note_refusal(struct pl_job *job, struct pl_tracee *tracee,
                          const struct pl_subject *subject) {
     tracee->uninspectable = !subject->measured;
+    if (tracee->uninspectable) pl_shared_note_unscannable(job, tracee);
     if (!subject->measured)
         pl_model_notice(
             job->model,

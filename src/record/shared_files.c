@@ -1,5 +1,6 @@
 #include "record/shared_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -8,6 +9,7 @@
 #include "model/tracks.h"
 #include "record/job.h"
 #include "record/procfs.h"
+#include "record/tracees.h"
 
 #define CHANGING_NS PL_SECOND
 #define REMEMBERED_NS (2 * PL_SECOND) // A lost file may be on its way through a socket.
@@ -128,17 +130,31 @@ static bool measure_at(struct pl_shared_file *file, const char *path) {
 
 static char *descriptor_path(int pid, int fd) { return pl_format("/proc/%d/fd/%d", pid, fd); }
 
-static bool measure(struct pl_shared_file *file) {
+static void note_hidden(struct pl_job *job) {
+    pl_model_notice(job->model, "some shared memory could not be measured, because the kernel "
+                                "hides its process's /proc files, so the peak may be too low");
+}
+
+// The kernel also refuses a look at the descriptors of a process that is ending.
+static bool is_alive(const struct pl_job *job, int pid) {
+    const struct pl_tracee *tracee = pl_tracee_find(job, pid);
+    struct pl_level level;
+    return tracee && pl_proc_level(tracee->statm_fd, &level);
+}
+
+static bool measure(struct pl_job *job, struct pl_shared_file *file) {
     if (file->path && measure_at(file, file->path)) return true;
     PL_AUTO_FREE char *path = file->fd < 0 ? NULL : descriptor_path(file->pid, file->fd);
+    errno = 0;
     if (path && measure_at(file, path)) return true;
+    if (errno == EACCES && is_alive(job, file->pid)) note_hidden(job);
     file->fd = -1;
     return false;
 }
 
 static void check(struct pl_job *job, struct pl_shared_file *file) {
     bool is_file = file->identity.device < PL_DEVICE_SYSTEM_V;
-    if (measure(file)) file->reach = REACHABLE;
+    if (measure(job, file)) file->reach = REACHABLE;
     else if (file->views) file->reach = MAPPED_ONLY;
     else file->reach = is_file ? LOST : GONE;
     charge(job, file);
@@ -189,6 +205,7 @@ uint32_t pl_shared_find_mapped(struct pl_job *job, const struct pl_tracee *trace
     file->resident_bytes = record->fd < 0 ? file->touched_bytes : record->file_resident_bytes;
     file->reach = record->fd < 0 ? MAPPED_ONLY : REACHABLE;
     file->changed_ns = job->now_ns;
+    if (tracee->uninspectable && pl_shared_needs_scan(job, slot)) note_hidden(job);
     charge(job, file);
     return slot;
 }
@@ -210,6 +227,13 @@ void pl_shared_remove_view(struct pl_job *job, uint32_t slot) {
 bool pl_shared_needs_scan(const struct pl_job *job, uint32_t slot) {
     const struct pl_shared_file *file = &job->shared.files[slot];
     return file->reach == MAPPED_ONLY && file->resident_bytes < file->bytes;
+}
+
+void pl_shared_note_unscannable(struct pl_job *job, const struct pl_tracee *tracee) {
+    PL_EACH (block, tracee->space.blocks) {
+        if (block->kind == PL_BLOCK_VIEW && pl_shared_needs_scan(job, block->file))
+            note_hidden(job);
+    }
 }
 
 void pl_shared_note_touched(struct pl_job *job, uint32_t slot, struct pl_range offsets) {

@@ -34,6 +34,8 @@ void pl_shared_remove_view(struct pl_job *job, uint32_t file);
 
 // True if the file may have pages that only its mappings can show.
 bool pl_shared_needs_scan(const struct pl_job *job, uint32_t file);
+// For a process whose pages cannot be looked at.
+void pl_shared_note_unscannable(struct pl_job *job, const struct pl_tracee *tracee);
 void pl_shared_note_touched(struct pl_job *job, uint32_t file, struct pl_range offsets);
 
 // For an account that none of its files is charged to just now.
