@@ -27,6 +27,8 @@ int pl_command_export(int argc, char **argv);
 const char *pl_command_take_selection(struct pl_selection *selection, int option,
                                       const char *value);
 
+#define PL_RUN_THEN_REPORT "run the job first, then: peakline report train.peak -o train.html"
+
 // The status for an error or NULL. An error without a message has been reported already.
 int pl_command_end(struct pl_error *error);
 

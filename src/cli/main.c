@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 
 static const struct command {
@@ -25,6 +26,16 @@ int pl_command_fail(struct pl_error *error) {
     return PL_EXIT_USAGE;
 }
 
+static const char *hint_for_option(const char *command, const char *option) {
+    bool is_format = !strcmp(option, "--html") || !strcmp(option, "--json");
+    if (strcmp(command, "run") != 0)
+        return is_format ? "--format chooses the format; --help lists them"
+                         : "--help lists the options";
+    if (is_format || pl_text_starts(option, "--format")) return PL_RUN_THEN_REPORT;
+    if (!strcmp(option, "-m")) return "name the interpreter too: peakline run -- python -m MODULE";
+    return "--help lists the options";
+}
+
 int pl_command_bad_option(int result, char **argv) {
     char letter[] = {'-', (char)optopt, 0};
     const char *option =
@@ -32,7 +43,7 @@ int pl_command_bad_option(int result, char **argv) {
     return pl_command_fail(pl_error_hint(
         pl_error_create("%s %s", option,
                         result == ':' ? "needs a value" : "is not an option of this command"),
-        "--help lists the options"));
+        hint_for_option(argv[0], option)));
 }
 
 const char *pl_command_take_selection(struct pl_selection *selection, int option,
@@ -59,14 +70,30 @@ static void print_usage(FILE *out) {
           out);
 }
 
+static const char *hint_for_word(const char *word) {
+    if (pl_argument_is_script(word) || pl_text_starts(pl_path_name(word), "python") ||
+        !strcmp(word, "--") || !strcmp(word, "record") || !strcmp(word, "profile"))
+        return "to record a job: peakline run -- python train.py";
+    return pl_text_ends(word, ".peak") || strstr(word, ".json") || !strcmp(word, "view") ||
+                   !strcmp(word, "leaks")
+               ? "to read a capture or a trace: peakline report FILE"
+               : NULL;
+}
+
 int main(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : "";
     opterr = 0;
+    if (argc == 3 && !strcmp(name, "help")) {
+        name = argv[1] = argv[2];
+        argv[2] = "--help";
+    }
     for (size_t i = 0; i < PL_COUNT(commands); i++)
         if (!strcmp(name, commands[i].name)) return commands[i].run(argc - 1, argv + 1);
     if (!strcmp(name, "--version")) return puts("peakline " PL_VERSION) < 0;
     bool asked = !strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help");
-    if (*name && !asked) pl_error_report(pl_error_create("%s is not a command", name));
-    print_usage(asked ? stdout : stderr);
+    const char *hint = hint_for_word(name);
+    if (*name && !asked)
+        pl_error_report(pl_error_hint(pl_error_create("%s is not a command", name), hint));
+    if (!hint) print_usage(asked ? stdout : stderr);
     return asked ? 0 : PL_EXIT_USAGE;
 }

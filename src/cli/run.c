@@ -104,6 +104,9 @@ int pl_command_run(int argc, char **argv) {
             pl_error_hint(pl_error_create("no command to run"), "peakline run -- python train.py"));
     if (launch.cgroup && access(launch.cgroup, X_OK))
         return pl_command_fail(pl_error_system(launch.cgroup));
+    if (output && pl_text_ends(output, ".html"))
+        return pl_command_fail(
+            pl_error_hint(pl_error_create("run writes a capture, not a page"), PL_RUN_THEN_REPORT));
     launch.command = argv + optind;
     pl_relay_exit(run(&launch, output, quiet));
 }

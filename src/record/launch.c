@@ -110,6 +110,16 @@ static int start_job(struct launcher *launcher, bool with_agent) {
     return failure;
 }
 
+// For what a shell would have understood, or an interpreter.
+static const char *hint_for(const char *program) {
+    if (strchr(program, '=')) return "put variables first: NAME=VALUE peakline run -- COMMAND";
+    if (strchr(program, ' ') && access(program, F_OK))
+        return "leave the command unquoted, or give it to a shell: peakline run -- sh -c '...'";
+    return pl_argument_is_script(program)
+               ? "name the interpreter too: peakline run -- python train.py"
+               : NULL;
+}
+
 static struct pl_launch_result explain_failure(const char *program, int failure) {
     const char *reason = strerror(failure);
     if (failure == ENOENT && !strchr(program, '/')) reason = "command not found";
@@ -118,7 +128,7 @@ static struct pl_launch_result explain_failure(const char *program, int failure)
     if (failure == EACCES && !access(inside, F_OK)) reason = strerror(EISDIR);
     return (struct pl_launch_result){
         .wait_status = W_EXITCODE(failure == ENOENT ? NOT_FOUND : CANNOT_EXECUTE, 0),
-        .error = pl_error_create("%s: %s", program, reason)};
+        .error = pl_error_hint(pl_error_create("%s: %s", program, reason), hint_for(program))};
 }
 
 static void stand_apart(void) {
