@@ -111,12 +111,15 @@ static uint32_t find_last_grower(const struct pl_model *model,
             pl_track_find(model, device->row, site->frame, PL_SCOPE_LINE);
         PL_AUTO_ARRAY struct pl_point *points = track ? pl_track_points(track) : NULL;
         int64_t grew_ns = PL_NONE;
-        uint64_t before_bytes = 0;
+        // A few pages that workers copy are not growth of the line that holds them.
+        uint64_t before_bytes = 0,
+                 least = peak->bytes / 1000 +
+                         (site->cow_bytes < site->resident_bytes / 10 ? site->cow_bytes : 0);
         PL_EACH (point, points) {
             bool is_first = grew_ns == PL_NONE,
                  is_full = point->bytes >= site->resident_bytes - site->resident_bytes / 10;
-            if (is_full && (is_first || (point->time_ns <= reached_ns &&
-                                         point->bytes > before_bytes + peak->bytes / 1000)))
+            if (is_full &&
+                (is_first || (point->time_ns <= reached_ns && point->bytes > before_bytes + least)))
                 grew_ns = point->time_ns;
             before_bytes = point->bytes;
         }

@@ -1,7 +1,10 @@
 #include "analyze/diagnosis.h"
 
+#include "base/clock.h"
 #include "base/sort.h"
 #include "model/rises.h"
+#include "model/sites.h"
+#include "model/tracks.h"
 
 enum { MOST_PLACES = 3 };
 
@@ -11,6 +14,43 @@ static int by_time(const void *left, const void *right) {
     int order = pl_compare((uint64_t)a->time_ns, (uint64_t)b->time_ns);
     if (!order) order = pl_compare(a->device, b->device);
     return order ? order : pl_compare(a->bytes, b->bytes);
+}
+
+// Of the frames that are on a line, the one that stands for it in reports.
+static uint32_t site_on_line(const struct pl_model *model, const uint32_t *sites, uint32_t frame) {
+    uint64_t key = pl_scope_key(&model->frames[frame], PL_SCOPE_LINE);
+    PL_EACH (site, sites) {
+        if (pl_scope_key(&model->frames[*site], PL_SCOPE_LINE) == key) return *site;
+    }
+    return 0;
+}
+
+// A block may be asked for in one rise and filled in the next, which then has no stack. It goes to
+// the line that gained the most in its last second, if that is a quarter of it.
+static void name_by_tracks(const struct pl_model *model, const uint32_t *sites,
+                           struct pl_spike *spikes) {
+    PL_AUTO_FREE uint64_t *most = pl_zalloc(arrlenu(spikes) + 1, sizeof *most);
+    PL_EACH (track, model->tracks) {
+        if (track->scope != PL_SCOPE_LINE || track->is_rough) continue;
+        PL_AUTO_ARRAY struct pl_point *points = pl_track_points(track);
+        uint64_t highest = 0;
+        PL_EACH (point, points) highest = pl_max(highest, point->bytes);
+        for (size_t i = 0; i < arrlenu(spikes); i++) {
+            const struct pl_rise *rise = spikes[i].rise;
+            uint64_t least = pl_max(most[i], rise->growth_bytes / 4), low = 0;
+            if (rise->stack || rise->device != track->device || highest <= least) continue;
+            PL_EACH (point, points) {
+                int64_t lead_ns = rise->time_ns - point->time_ns;
+                if (lead_ns < 0) break;
+                if (lead_ns > PL_SECOND || point->bytes < low) low = point->bytes;
+                if (point < &arrlast(points) && point[1].time_ns < rise->time_ns - 20 * PL_MS)
+                    continue;
+                if (point->bytes - low <= least) continue;
+                least = most[i] = point->bytes - low;
+                spikes[i].frame = site_on_line(model, sites, track->frame);
+            }
+        }
+    }
 }
 
 static bool has_more_spikes(const void *left, const void *right) {
@@ -66,6 +106,7 @@ struct pl_diagnosis pl_diagnosis_make(const struct pl_model *model, const uint32
         diagnosis.misses_spikes |= model->largest_dropped_rise > least;
     }
     PL_SORT(diagnosis.spikes, by_time);
+    if (diagnosis.spikes) name_by_tracks(model, sites, diagnosis.spikes);
     diagnosis.places = find_places(diagnosis.spikes);
     find_jumps(model, jump_bytes, &diagnosis);
     return diagnosis;

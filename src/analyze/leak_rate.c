@@ -32,24 +32,6 @@ int64_t pl_leak_per_second(const struct pl_report *report, const struct pl_devic
     return pl_higher(of_lines, growth.bytes_per_s);
 }
 
-// The step or checkpoint that recurs most often, less its first time, which is warm-up.
-static const struct pl_stage **list_repeats(const struct pl_stage *stages) {
-    PL_AUTO_FREE int64_t *counts = pl_zalloc(arrlenu(stages) + 1, sizeof *counts);
-    const struct pl_stage *best = NULL, **repeats = NULL;
-    PL_EACH (stage, stages) {
-        if (!stage->name) continue;
-        counts[stage->family] += stage->repeats;
-        if (!best || stage->is_step > best->is_step ||
-            (stage->is_step == best->is_step && counts[stage->family] > counts[best->family]))
-            best = stage;
-    }
-    size_t seen = 0;
-    PL_EACH (stage, stages) {
-        if (best && stage->name && stage->family == best->family && seen++) arrput(repeats, stage);
-    }
-    return repeats;
-}
-
 // Between the lowest levels at which steps began, early and late, so that a passing peak is no
 // leak.
 static int64_t slope(const struct pl_stage *const *repeats, size_t first, size_t end) {
@@ -71,9 +53,10 @@ int64_t pl_leak_per_step(const struct pl_report *report, const struct pl_device_
     // A mark has the level of the whole job.
     for (size_t i = 0; report->question.pid && i < arrlenu(stages); i++)
         stages[i].base_bytes = (int64_t)pl_timeline_level(device->timeline, stages[i].start_ns);
-    PL_AUTO_ARRAY const struct pl_stage **repeats = list_repeats(stages);
+    PL_AUTO_ARRAY const struct pl_stage **repeats = pl_stages_commonest(stages, 0, INT64_MAX);
+    if (arrlen(repeats) < FEWEST_STEPS) return PL_NONE;
+    arrdel(repeats, 0); // Warm-up.
     size_t count = arrlenu(repeats);
-    if (count + 1 < FEWEST_STEPS) return PL_NONE;
     return (int64_t)pl_scale(
         (uint64_t)slope(repeats, count / 2 >= FEWEST_STEPS ? count / 2 : 0, count),
         (uint64_t)pl_stages_abreast(stages, (*repeats)->family), 1);

@@ -1,7 +1,8 @@
 #include "analyze/leaks.h"
 
 #include "analyze/growth.h"
-#include "analyze/stages.h"
+#include "analyze/leak_rate.h"
+#include "analyze/main_loop.h"
 #include "base/clock.h"
 #include "base/sort.h"
 #include "model/ledger.h"
@@ -33,50 +34,26 @@ static const struct pl_holding *largest_holding(const struct pl_books *books,
     return largest;
 }
 
-// In a short job, a large package can still be loading as the end comes.
-static bool is_importing(const struct pl_model *model, uint32_t stack, uint32_t site) {
-    PL_AUTO_ARRAY uint32_t *frames = pl_stack_frames(model, stack);
-    PL_EACH (frame, frames) {
-        if (pl_frame_is_import_machinery(model, *frame)) return true;
-        if (model->frames[site].flags & PL_FRAME_USER && is_on_line(model, *frame, site)) break;
-    }
-    return false;
-}
-
-// Goes by the step or mark that recurs most often while the line grows. Steps may slow down, so
-// their spacing is taken over the same time as the rate: from the last repeat of the warm-up.
-static void add_pace(const struct pl_model *model, const struct pl_growth *growth,
+// Steps may slow down, so their spacing is taken over the same time as the rate: from the last
+// repeat of the warm-up.
+static void add_pace(const struct pl_stage *stages, const struct pl_growth *growth,
                      struct pl_leak_report *found) {
     enum { FEWEST_REPEATS = 3 };
-    PL_AUTO_ARRAY struct pl_stage *stages = pl_stages_list(model, found->device->row);
-    PL_AUTO_FREE struct family {
-        const struct pl_stage *first, *base;
-        int64_t repeats, before_base;
-    } *families = pl_zalloc(arrlenu(stages), sizeof *families);
-    int64_t most = FEWEST_REPEATS;
-    uint32_t pacer = PL_ABSENT;
-    PL_EACH (stage, stages) {
-        if (!stage->name || stage->start_ns < growth->start_ns || stage->start_ns > growth->end_ns)
-            continue;
-        struct family *family = &families[stage->family];
-        if (!family->first) family->first = stage;
-        if (!family->base || stage->start_ns <= growth->warm_ns) {
-            family->base = stage;
-            family->before_base = family->repeats;
-        }
-        int64_t repeats = family->repeats + 1, gaps = family->repeats - family->before_base;
-        family->repeats += stage->repeats;
-        if (repeats < most || !gaps) continue;
-        most = repeats;
-        pacer = stage->family;
-        found->step = family->first->name;
-        found->bytes_per_step = (int64_t)pl_scale(
-            (uint64_t)growth->bytes_per_s,
-            (uint64_t)((stage->start_ns - family->base->start_ns) / gaps), PL_SECOND);
+    PL_AUTO_ARRAY const struct pl_stage **repeats =
+        pl_stages_commonest(stages, growth->start_ns, growth->end_ns);
+    const struct pl_stage *base = NULL;
+    int64_t count = 0, gaps = 0;
+    PL_EACH (repeat, repeats) {
+        if (!base || (*repeat)->start_ns <= growth->warm_ns) base = *repeat, gaps = 0;
+        else gaps += repeat[-1]->repeats;
+        count += (*repeat)->repeats;
     }
-    if (found->step)
-        found->bytes_per_step = (int64_t)pl_scale((uint64_t)found->bytes_per_step,
-                                                  (uint64_t)pl_stages_abreast(stages, pacer), 1);
+    if (count < FEWEST_REPEATS || !gaps) return;
+    uint64_t gap_ns = (uint64_t)((arrlast(repeats)->start_ns - base->start_ns) / gaps);
+    found->step = (*repeats)->name;
+    found->bytes_per_step =
+        (int64_t)pl_scale(pl_scale((uint64_t)growth->bytes_per_s, gap_ns, PL_SECOND),
+                          (uint64_t)pl_stages_abreast(stages, base->family), 1);
 }
 
 // Memory that went only because its process ended was not given back, though a parent may take a
@@ -99,18 +76,44 @@ static int64_t horizon_of(const struct pl_report *report, const struct pl_books 
     return ended_ns < late_ns ? horizon_ns : pl_lower(ended_ns, horizon_ns);
 }
 
+// As if the job had ended when the line last allocated. What it made must then stay for most of the
+// rest, or it was a result that the job went on to use.
+static struct pl_growth judge_loop(const struct pl_report *report, const struct pl_stage *stages,
+                                   const struct pl_track *track, const struct pl_point *points,
+                                   int64_t horizon_ns) {
+    if (track->grew_ns >= horizon_ns) return (struct pl_growth){0};
+    struct pl_growth growth = pl_growth_judge(points, track->grew_ns, track->grew_ns);
+    int64_t kept_ns = pl_higher(track->grew_ns, horizon_ns - horizon_ns / 5);
+    if (!growth.is_lasting ||
+        pl_points_lowest(points, track->grew_ns, kept_ns) < (uint64_t)growth.bytes / 2 ||
+        !pl_main_loop_ends_with(report, stages, track, growth.start_ns, growth.bytes))
+        return (struct pl_growth){0};
+    growth.likelihood_ppm -= growth.likelihood_ppm / 4;
+    return growth;
+}
+
 static void judge(struct pl_report *report, const struct pl_books *books,
-                  const struct pl_device_report *device, const struct pl_track *track) {
+                  const struct pl_device_report *device, const struct pl_stage *stages,
+                  const struct pl_track *track) {
     const struct pl_model *model = report->model;
     uint32_t process = report->question.pid ? (uint32_t)(report->subject - model->processes) : 0;
     PL_AUTO_ARRAY struct pl_point *points = pl_track_points(track);
     if (!pl_growth_is_possible(points)) return;
-    struct pl_growth growth =
-        pl_growth_judge(points, track->grew_ns, horizon_of(report, books, track, process));
+    int64_t horizon_ns = horizon_of(report, books, track, process);
+    struct pl_growth growth = pl_growth_judge(points, track->grew_ns, horizon_ns);
+    bool lasts_to_end = growth.is_lasting;
+    if (!lasts_to_end) growth = judge_loop(report, stages, track, points, horizon_ns);
     const struct pl_holding *largest =
         growth.is_lasting ? largest_holding(books, track, process) : NULL;
-    if (!largest || (process && largest->held.peak_bytes < (uint64_t)growth.bytes / 100) ||
-        is_importing(model, largest->stack, track->frame))
+    if (!largest || (process && largest->held.peak_bytes < (uint64_t)growth.bytes / 100)) return;
+    enum pl_activity activity = pl_activity_of(model, largest->stack, track->frame);
+    // In a short job, a large package can still be loading as the end comes.
+    if (activity == PL_IMPORTING) return;
+    // Data that is read and kept looks like a leak until the reading stops.
+    if (activity == PL_READING_DATA &&
+        horizon_ns - track->grew_ns > (growth.end_ns - growth.start_ns) / 20 &&
+        !(lasts_to_end &&
+          pl_main_loop_ends_with(report, stages, track, growth.start_ns, growth.bytes)))
         return;
     uint32_t frame = books->sites[largest->stack];
     struct pl_leak_report found =
@@ -118,10 +121,12 @@ static void judge(struct pl_report *report, const struct pl_books *books,
     found.device = device;
     found.growth_bytes = growth.bytes;
     found.span_ns = growth.end_ns - growth.start_ns;
+    found.ended_with_loop = !lasts_to_end;
+    found.activity = activity;
     PL_EACH (site, device->peak.breakdown.sites) {
         if (site->frame == frame) found.site = site;
     }
-    add_pace(model, &growth, &found);
+    add_pace(stages, &growth, &found);
     PL_EACH (earlier, report->leaks) {
         if (earlier->leak.frame != frame || earlier->device != device) continue;
         earlier->leak.bytes_per_s += growth.bytes_per_s;
@@ -133,16 +138,21 @@ static void judge(struct pl_report *report, const struct pl_books *books,
     arrput(report->leaks, found);
 }
 
-// All of a device's leaks use up its room together.
-static void forecast(struct pl_leak_report *leaks, const struct pl_device_report *device) {
+// All of a device's leaks use up its room together, and so does the slack that gathers between
+// their blocks. The level's own rate is the rougher figure, so it must be clearly higher to count.
+static void forecast(struct pl_report *report, const struct pl_device_report *device) {
     double bytes_per_s = 0;
-    PL_EACH (found, leaks)
+    PL_EACH (found, report->leaks)
         bytes_per_s += found->device == device ? (double)found->leak.bytes_per_s : 0;
+    if (bytes_per_s <= 0 || !device->limit_bytes) return;
+    double of_level = (double)pl_leak_per_second(report, device);
+    if (of_level > 1.5 * bytes_per_s) bytes_per_s = of_level;
     double seconds =
         (double)pl_excess(device->limit_bytes, device->peak.breakdown.bytes) / bytes_per_s;
-    PL_EACH (found, leaks) {
-        if (found->device == device && device->limit_bytes && seconds < 1e9)
-            found->until_limit_ns = (int64_t)(seconds * (double)PL_SECOND);
+    PL_EACH (found, report->leaks) {
+        if (found->device != device || seconds >= 1e9 || bytes_per_s >= 1e18) continue;
+        found->until_limit_ns = (int64_t)(seconds * (double)PL_SECOND);
+        found->device_bytes_per_s = (int64_t)bytes_per_s;
     }
 }
 
@@ -154,11 +164,13 @@ static bool is_faster(const void *a, const void *b) {
 void pl_leaks_add(struct pl_report *report, const struct pl_books *books) {
     PL_EACH (leak, report->model->leaks) arrput(report->leaks, blank(*leak));
     PL_EACH (device, report->devices) {
+        PL_AUTO_ARRAY struct pl_stage *stages =
+            report->model->tracks ? pl_stages_list(report->model, device->row) : NULL;
         PL_EACH (track, report->model->tracks) {
             if (track->device == device->row && track->scope == PL_SCOPE_LINE)
-                judge(report, books, device, track);
+                judge(report, books, device, stages, track);
         }
-        forecast(report->leaks, device);
+        forecast(report, device);
     }
     PL_SORT_STABLY(report->leaks, is_faster);
 }

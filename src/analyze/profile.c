@@ -1,5 +1,6 @@
 #include "analyze/profile.h"
 
+#include "analyze/activity.h"
 #include "base/sort.h"
 #include "model/lines.h"
 #include "model/sites.h"
@@ -130,6 +131,22 @@ static bool takes_more_cpu(const void *left, const void *right) {
     return a[deciding] > b[deciding];
 }
 
+// A worker that waits for work does not make the line that forked it slow.
+static void set_idling_apart(const struct pl_holding *holding, struct pl_line *part,
+                             struct table *lines) {
+    const struct pl_model *model = lines->model;
+    bool may_idle = part->figures[PL_LINE_WAIT_NS] > 0 &&
+                    model->accounts[holding->account].process != PL_ROOT_PROCESS;
+    uint32_t frame = may_idle ? pl_activity_of_worker(model, holding->stack) : 0;
+    if (!frame) return;
+    struct pl_line idling = pl_line_unknown(0);
+    for (size_t i = 0; i < PL_LINE_FIGURE_COUNT; i++)
+        idling.figures[i] = pl_lower(part->figures[i], 0);
+    idling.figures[PL_LINE_WAIT_NS] = part->figures[PL_LINE_WAIT_NS];
+    part->figures[PL_LINE_WAIT_NS] = 0;
+    pl_line_add(row_for(lines, frame), &idling);
+}
+
 static void gather(const struct pl_books *books, uint32_t process, struct pl_profile *profile,
                    struct table *lines) {
     const struct pl_model *model = books->model;
@@ -139,6 +156,7 @@ static void gather(const struct pl_books *books, uint32_t process, struct pl_pro
         if ((process && model->accounts[holding->account].process != process) ||
             !describe_holding(model, holding, &part))
             continue;
+        set_idling_apart(holding, &part, lines);
         pl_line_add(row_for(lines, books->sites[holding->stack]), &part);
         add_stack(profile, &stack_index, holding);
     }

@@ -1,6 +1,7 @@
 // Everything that the renderers show about one run, worked out once.
 #pragma once
 
+#include "analyze/activity.h"
 #include "analyze/breakdown.h"
 #include "analyze/call_tree.h"
 #include "analyze/cards.h"
@@ -86,9 +87,12 @@ struct pl_leak_report {
     const struct pl_site *site;            // At the device's peak; may be NULL.
     int64_t growth_bytes, span_ns;
     int64_t bytes_per_step;
-    uint32_t step;          // The name of that step or mark.
-    int64_t until_limit_ns; // From the end of the run.
-    uint32_t part;          // Of a merged job.
+    uint32_t step;              // The name of that step or mark.
+    int64_t until_limit_ns;     // From the end of the run.
+    uint32_t part;              // Of a merged job.
+    int64_t device_bytes_per_s; // What that time goes by.
+    bool ended_with_loop;       // It grew until the job's main loop ended, well before the job.
+    enum pl_activity activity;
 };
 
 struct pl_finding {

@@ -97,6 +97,30 @@ struct pl_stage *pl_stages_list(const struct pl_model *model, uint32_t row) {
     return stages;
 }
 
+const struct pl_stage **pl_stages_commonest(const struct pl_stage *stages, int64_t from_ns,
+                                            int64_t to_ns) {
+    enum { FEWEST_STEPS = 3 };
+    PL_AUTO_FREE int64_t *counts = pl_zalloc(arrlenu(stages) + 1, sizeof *counts);
+    const struct pl_stage **repeats = NULL;
+    uint32_t best = 0;
+    bool has_steps = false;
+    PL_EACH (stage, stages) {
+        if (!stage->name || stage->start_ns < from_ns || stage->start_ns > to_ns) continue;
+        arrput(repeats, stage);
+        int64_t count = counts[stage->family] += stage->repeats;
+        bool are_steps = stage->is_step && count >= FEWEST_STEPS;
+        if (are_steps == has_steps ? count < counts[best] : has_steps) continue;
+        best = stage->family;
+        has_steps = are_steps;
+    }
+    size_t kept = 0;
+    PL_EACH (repeat, repeats) {
+        if ((*repeat)->family == best) repeats[kept++] = *repeat;
+    }
+    if (repeats) arrsetlen(repeats, kept);
+    return repeats;
+}
+
 int64_t pl_stages_abreast(const struct pl_stage *stages, uint32_t family) {
     PL_AUTO_ARRAY const struct pl_stage **latest = NULL; // By process.
     const struct pl_stage *first = NULL, *last = NULL;

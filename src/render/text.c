@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyze/labels.h"
+#include "analyze/leak_rate.h"
 #include "analyze/timeline.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -86,11 +87,16 @@ static void put_chart(struct pl_page *page, const struct pl_report *report,
     pl_page_end_line(page);
 }
 
+static bool has_much_slack(const struct pl_breakdown *breakdown) {
+    return breakdown->remainders[PL_ALLOCATOR_SLACK] > pl_max(breakdown->bytes / 5, 32 * PL_MIB);
+}
+
 // The sites get what the rest leaves of a terminal of 24 lines, less one for the prompt.
 static size_t rows_for_sites(const struct pl_report *report) {
     enum { SCREEN = 23, ALWAYS_THERE = 15, FEWEST = 3 };
     size_t others = ALWAYS_THERE + pl_min(arrlenu(report->findings), FIRST_SCREEN_FINDINGS) +
                     pl_min(arrlenu(report->processes), FIRST_SCREEN_PROCESSES + 1);
+    others += report->devices && has_much_slack(&report->devices->peak.breakdown);
     return pl_max(pl_excess(SCREEN, others), FEWEST);
 }
 
@@ -164,7 +170,11 @@ static void put_device(struct pl_page *page, const struct pl_report *report,
     } else if (device->has_holders) pl_page_end_line(page);
     if (device->has_holders) put_holders(page, report, view);
     if (view == &device->peak && !report->question.pid) pl_text_card_sum(page, &device->card);
-    if (view != &device->peak || is_second_hand(page->model) || device->is_exact) return;
+    if (is_second_hand(page->model) || device->is_exact) return;
+    if (has_much_slack(&view->breakdown))
+        pl_page_wrap(page, PL_FAINT, 0,
+                     "Allocator slack is memory that was freed, and that malloc or Python keeps.");
+    if (view != &device->peak) return;
     pl_page_put(
         page, PL_FAINT, "Shared pages count once. Not counted: mapped files %s, peakline %s.",
         pl_size_text(device->file_backed_bytes).text, pl_size_text(device->profiler_bytes).text);
@@ -222,10 +232,10 @@ static void put_growth(struct pl_page *page, const struct pl_report *report) {
             report->question.at_ns != PL_NONE)
             continue;
         PL_AUTO_FREE char *place = pl_label_place(page->model, device->peak_frame);
-        pl_page_put(page, PL_PLAIN, "The peak on %s came with %s.", device->name, place);
-        // Less than 1% over the run is noise.
-        if ((double)device->growth_bytes_per_s * pl_seconds(report->run.duration_ns) >
-            (double)device->peak.breakdown.bytes / 100)
+        pl_page_put(page, PL_PLAIN, "The last line to grow before the peak on %s was %s.",
+                    device->name, place);
+        // Warm-up that has ended is no trend.
+        if (device->growth_bytes_per_s > 0 && pl_leak_per_second(report, device) > 0)
             pl_page_put(page, PL_PLAIN, " Growth: %s a second.",
                         pl_size_text((uint64_t)device->growth_bytes_per_s).text);
         pl_page_end_line(page);
@@ -320,6 +330,7 @@ static void put_run(struct pl_page *page, const struct pl_report *report) {
     pl_text_holdings(page, report);
     pl_text_diagnosis(page, report);
     if (report->question.at_ns == PL_NONE) pl_text_lines(page, report);
+    pl_text_patterns(page, report);
 }
 
 void pl_render_text(FILE *out, struct pl_reports reports, struct pl_render_options options) {

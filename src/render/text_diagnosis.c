@@ -2,6 +2,7 @@
 #include "analyze/labels.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "model/source.h"
 #include "render/grid.h"
 #include "render/text_sections.h"
 
@@ -85,7 +86,12 @@ static void put_where(struct pl_page *page, struct pl_grid *grid, uint32_t check
                       uint32_t frame) {
     PL_AUTO_FREE char *place = pl_label_place(page->model, frame);
     pl_grid_put(grid, "%s", pl_text(page->model, checkpoint));
+    PL_AUTO_FREE char *source = pl_frame_source(page->model, &page->model->frames[frame]);
     pl_grid_put(grid, "%s", frame ? place : "");
+    pl_grid_put(grid, "%s",
+                source                          ? source
+                : !frame && page->model->tracks ? "(in no single line)"
+                                                : "");
 }
 
 static bool is_larger_spike(const void *a, const void *b) {
@@ -102,7 +108,7 @@ static void put_spikes(struct pl_page *page, const struct pl_diagnosis *diagnosi
     struct pl_grid grid = {0};
     // A timeline of categories has no lines, and does not say which device it is of.
     bool has_categories = page->model->import.counts_no_blocks;
-    const char *where = has_categories ? "<During|<Category" : "<During|<Line";
+    const char *where = has_categories ? "<During|<Category|<" : "<During|<Line|<";
     pl_grid_head(&grid, has_categories ? "At|Growth|<Device|Level|" : "At|Growth|<Device|RAM|VRAM");
     pl_grid_head(&grid, where);
     for (size_t i = 0; i < shown; i++) {
@@ -119,6 +125,9 @@ static void put_spikes(struct pl_page *page, const struct pl_diagnosis *diagnosi
     }
     pl_grid_print(page, &grid, shown < count ? "Largest spikes" : "Spikes", count - shown);
 
+    // It would only repeat a capture's list.
+    if (page->model->tracks && shown == count && diagnosis->places && diagnosis->places->count == 1)
+        return;
     pl_grid_head(&grid, "Spikes|Growth");
     pl_grid_head(&grid, where);
     PL_EACH (place, diagnosis->places) {

@@ -60,8 +60,9 @@ static void put_old_blocks(struct pl_page *page, const struct pl_old_block *bloc
                   arrlenu(blocks) - shown);
 }
 
-static void put_patterns(struct pl_page *page, const struct pl_patterns *patterns) {
-    if (!patterns) return;
+void pl_text_patterns(struct pl_page *page, const struct pl_report *report) {
+    const struct pl_patterns *patterns = page->model->patterns;
+    if (!patterns || report->question.pid) return;
     struct pl_grid grid = {0};
     pl_grid_head(&grid, "Blocks|<Size");
     for (size_t i = 0; i < PL_SIZE_BUCKETS; i++) {
@@ -88,5 +89,4 @@ void pl_text_holdings(struct pl_page *page, const struct pl_report *report) {
     put_pools(page, rankings->subtotals[PL_BY_DEVICE], "Device", "device");
     put_subtotals(page, rankings->subtotals[PL_BY_CHILD], "Peak|<Child", "Child processes");
     put_old_blocks(page, rankings->old_blocks);
-    if (!report->question.pid) put_patterns(page, page->model->patterns);
 }

@@ -8,8 +8,8 @@ void pl_text_time(struct pl_page *page, const struct pl_report *report);        
 void pl_text_card_sum(struct pl_page *page, const struct pl_card_report *report); // One sentence.
 void pl_text_cards(struct pl_page *page, const struct pl_report *report);
 void pl_text_diagnosis(struct pl_page *page, const struct pl_report *report);
-void pl_text_holdings(struct pl_page *page,
-                      const struct pl_report *report); // Plans, tags and sizes.
+void pl_text_holdings(struct pl_page *page, const struct pl_report *report); // Plans and tags.
+void pl_text_patterns(struct pl_page *page, const struct pl_report *report);
 void pl_text_work(struct pl_page *page, const struct pl_report *report);
 void pl_text_lines(struct pl_page *page, const struct pl_report *report);
 void pl_text_job_origin(struct pl_page *page, const struct pl_report *report);

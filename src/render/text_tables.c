@@ -113,9 +113,10 @@ void pl_text_breakdown(struct pl_page *page, const struct pl_breakdown *breakdow
     PL_EACH (site, shown) {
         PL_AUTO_FREE char *resident =
             pl_format("%s%s", site->estimated ? "~" : "", pl_size_text(site->resident_bytes).text);
-        PL_AUTO_FREE char *note = site->cow_bytes > site->resident_bytes / 10
-                                      ? pl_format("[%s copied]", pl_size_text(site->cow_bytes).text)
-                                      : NULL;
+        PL_AUTO_FREE char *note =
+            site->cow_bytes > pl_max(site->resident_bytes / 10, breakdown->bytes / 100)
+                ? pl_format("[%s copied]", pl_size_text(site->cow_bytes).text)
+                : NULL;
         put_columns(page, PL_PLAIN, resident, beside_resident(page, breakdown, site).text, "");
         put_place(page, site->frame, columns, note);
     }
