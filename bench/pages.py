@@ -5,11 +5,12 @@ import statistics
 import subprocess
 from pathlib import Path
 
+from c_probes import BUILD, CORE, compile_probe
 from generated_files import Shape, write_snapshot, write_trace
 from markdown_table import print_table, size_text
 from playwright.sync_api import Browser, sync_playwright
 from reading import MB, best
-from settings import BENCH, Settings
+from settings import Settings
 from trials import capture_path, run_once
 
 from tools import PEAKLINE, PEAKLINE_PROGRAM
@@ -30,12 +31,9 @@ CHOOSE_A_MOMENT = """async () => {
 }"""
 
 
-def write_busy_day(path: Path) -> None:
-    build, probe = Path(PEAKLINE_PROGRAM).parents[1], path.with_suffix("")
-    sources = [str(BENCH / "probes/busy_day.c"), f"-I{BENCH.parent / 'src'}", "-D_GNU_SOURCE"]
-    archives = [build / "tests/unit/libunit-support.a", build / "libpeakline-core.a"]
-    libraries = [f"-l{name}" for name in ["cmocka", "utf8proc", "xxhash", "zstd", "m"]]
-    subprocess.run(["cc", "-O2", "-o", probe, *sources, *archives, *libraries], check=True)
+def write_busy_day(path: Path, settings: Settings) -> None:
+    support = [f"{BUILD}/tests/unit/libunit-support.a", *CORE, "-lcmocka"]
+    probe = compile_probe("busy_day", support, settings)
     with path.open("wb") as out:
         subprocess.run([probe], stdout=out, check=True)
 
@@ -61,7 +59,7 @@ def open_page(settings: Settings, browser: Browser, path: Path) -> list[str]:
 
 def measure(settings: Settings) -> None:
     day, trace, snapshot = (settings.scratch / name for name in ["day.peak", "trace", "snapshot"])
-    write_busy_day(day)
+    write_busy_day(day, settings)
     write_trace(trace, Shape(python_depth=20, has_memory=True), 1000 * MB)
     write_snapshot(snapshot, 100_000)
     inputs = {"A busy day's capture": day, "A trace": trace, "A snapshot": snapshot}

@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -18,6 +18,8 @@ class Run:
     cpu_s: float  # User and system time of the whole tree.
     wall_s: float  # Until the command itself ended.
     failure: str  # Empty if it succeeded.
+    status: int = 0
+    peak_bytes: int = 0  # Of the largest process; only from `run_weighed`.
 
 
 def adopt_orphans() -> None:
@@ -62,6 +64,14 @@ def run(command: list[str], log: Path, timeout_s: float) -> Run:
                 job.returncode = os.waitstatus_to_exitcode(status)
     watchdog.cancel()
     watchdog.join()
+    failure = f"crashed (status {job.returncode})" if job.returncode else ""
     if time.perf_counter() - start >= timeout_s:
-        return Run(cpu_s, wall_s, f"timed out ({timeout_s:g} s)")
-    return Run(cpu_s, wall_s, f"crashed (status {job.returncode})" if job.returncode else "")
+        failure = f"timed out ({timeout_s:g} s)"
+    return Run(cpu_s, wall_s, failure, job.returncode)
+
+
+def run_weighed(command: list[str], log: Path, timeout_s: float) -> Run:
+    # A child of this script would inherit the script's own peak; a child of GNU time does not.
+    peak_file = log.with_name("peak-kib")
+    result = run(["time", "--quiet", "-f", "%M", "-o", str(peak_file), *command], log, timeout_s)
+    return replace(result, peak_bytes=int(peak_file.read_text() or 0) * 1024)

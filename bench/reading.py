@@ -16,7 +16,7 @@ from generated_files import (
     write_trace,
 )
 from markdown_table import print_table, size_text
-from process_tree import run
+from process_tree import run_weighed
 from settings import BENCH, Settings
 
 from tools import PEAKLINE_PROGRAM
@@ -50,14 +50,11 @@ class Cost:
 
 
 def best(settings: Settings, *command: str | Path) -> Cost:
-    peak_file, log = settings.scratch / "peak-kib", settings.scratch / "output"
-    timed = ["time", "-f", "%M", "-o", str(peak_file), *map(str, command)]
-    runs = [run(timed, log, settings.timeout_s) for _ in range(settings.repeats)]
+    log, words = settings.scratch / "output", list(map(str, command))
+    runs = [run_weighed(words, log, settings.timeout_s) for _ in range(settings.repeats)]
     if failure := max(each.failure for each in runs):
         sys.exit(f"{command[0]} {failure}")
-    return Cost(
-        min(each.wall_s for each in runs), int(peak_file.read_text()) * 1024, log.read_text()
-    )
+    return Cost(min(each.wall_s for each in runs), runs[-1].peak_bytes, log.read_text())
 
 
 def analyse(settings: Settings, command: str, path: Path) -> Cost:

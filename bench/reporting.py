@@ -1,7 +1,7 @@
 """Time and memory to turn the capture of a training run into a report."""
 
 from markdown_table import print_table, size_text
-from process_tree import run
+from process_tree import run_weighed
 from settings import Settings
 from trials import capture_path, log_path, run_once
 
@@ -17,16 +17,11 @@ REPORTS = {
 
 
 def cost_cells(command: list[str], repeats: int, settings: Settings) -> list[str]:
-    # A child of this script would inherit the script's own peak; a child of GNU time does not.
-    peak_file = settings.scratch / "peak-kib"
-    timed = ["time", "-f", "%M", "-o", str(peak_file), *command, str(capture_path(settings))]
-    runs = [run(timed, log_path(settings), settings.timeout_s) for _ in range(repeats)]
+    command = [*command, str(capture_path(settings))]
+    runs = [run_weighed(command, log_path(settings), settings.timeout_s) for _ in range(repeats)]
     if failure := max(each.failure for each in runs):
         return [failure, "-"]
-    return [
-        f"{min(each.wall_s for each in runs):.3f}",
-        size_text(int(peak_file.read_text()) * 1024),
-    ]
+    return [f"{min(each.wall_s for each in runs):.3f}", size_text(runs[-1].peak_bytes)]
 
 
 def measure(settings: Settings) -> None:

@@ -17,6 +17,8 @@ class Settings:
     peer_repeats: int
     timeout_s: float
     command: list[str]
+    inputs: list[str]
+    calls: list[str]
     scratch: Path
 
     def repeats_for(self, tool: Tool) -> int:

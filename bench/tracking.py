@@ -1,30 +1,23 @@
 """What libpeakline's calls cost, from C and from Python."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
+from c_probes import LIBRARY, WITH_PACKAGE, compile_probe
 from markdown_table import print_table
 from settings import BENCH, Settings
 
-from tools import PEAKLINE, PEAKLINE_PROGRAM
-
-BUILD = Path(PEAKLINE_PROGRAM).resolve().parents[1]
+from tools import PEAKLINE
 
 
 def rows_of(*command: str | Path) -> list[list[str]]:
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
-    printed = subprocess.check_output(command, text=True, env=environment)
+    printed = subprocess.check_output([*WITH_PACKAGE, *command], text=True)
     return [line.split("\t") for line in printed.splitlines()]
 
 
 def measure_c(settings: Settings) -> None:
-    program, folder = settings.scratch / "tracking", BUILD / "lib"
-    linking = [f"-I{BENCH.parent}/include", f"-L{folder}", f"-Wl,-rpath,{folder}", "-lpeakline"]
-    source = BENCH / "probes/tracking.c"
-    subprocess.run(["cc", "-O2", "-pthread", "-o", program, source, *linking], check=True)
-    rows = rows_of(program)
+    rows = rows_of(compile_probe("tracking", LIBRARY, settings))
     print_table(
         "Tracking from C",
         "Wall time of a pair of calls, as the best of 5 rounds, through the shared library.",
