@@ -46,6 +46,10 @@ bool pl_file_same(const char *path, const char *other) {
     return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+uint64_t pl_file_identity(const struct stat *status) {
+    return pl_mix(pl_mix(0, status->st_dev), status->st_ino);
+}
+
 bool pl_file_is_regular(const char *path) {
     struct stat status;
     return !stat(path, &status) && S_ISREG(status.st_mode);
@@ -93,31 +97,26 @@ struct pl_error *pl_output_open(const char *path, struct pl_output *output) {
 }
 
 void pl_output_abandon(struct pl_output *output) {
-    if (output->path && output->stream != stdout) fclose(output->stream);
+    if (output->path && output->stream) fclose(output->stream);
     if (output->draft) unlink(output->draft);
     free(output->path);
     free(output->draft);
 }
 
-struct pl_error *pl_output_finish(struct pl_output *output) {
-    PL_AUTO_FREE char *path = output->path;
-    PL_AUTO_FREE char *draft = output->draft;
+struct pl_error *pl_output_seal(struct pl_output *output) {
+    if (!output->stream) return NULL;
     bool written = fflush(output->stream) == 0 && !ferror(output->stream);
-    if (path && fclose(output->stream)) written = false;
-    if (written && (!draft || !rename(draft, path))) return NULL;
-    struct pl_error *error = pl_error_system(path ? path : "standard output");
-    if (draft) unlink(draft);
-    return error;
+    if (output->path && fclose(output->stream)) written = false;
+    output->stream = NULL;
+    return written ? NULL : pl_error_system(output->path ? output->path : "standard output");
 }
 
-struct pl_error *pl_outputs_finish(struct pl_output *outputs, size_t count) {
-    struct pl_error *error = NULL;
-    for (size_t i = 0; i < count && !error; i++)
-        if (fflush(outputs[i].stream) || ferror(outputs[i].stream))
-            error = pl_error_system(outputs[i].path);
-    for (size_t i = 0; i < count; i++) {
-        if (error) pl_output_abandon(&outputs[i]);
-        else error = pl_output_finish(&outputs[i]);
-    }
+struct pl_error *pl_output_finish(struct pl_output *output) {
+    struct pl_error *error = pl_output_seal(output);
+    if (!error && output->draft && rename(output->draft, output->path))
+        error = pl_error_system(output->path);
+    if (error && output->draft) unlink(output->draft);
+    free(output->path);
+    free(output->draft);
     return error;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -14,6 +16,8 @@ void pl_fd_drop(const int *fd);
 char *pl_file_read(const char *path, size_t most_bytes, size_t *length);
 bool pl_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
 bool pl_file_same(const char *path, const char *other);
+// A key that is the same for all of a file's names.
+uint64_t pl_file_identity(const struct stat *status);
 
 bool pl_file_is_regular(const char *path);
 // It is one, or ends in a slash. The path may be NULL.
@@ -27,8 +31,8 @@ struct pl_output {
     char *path, *draft;
 };
 struct pl_error *pl_output_open(const char *path, struct pl_output *output);
+// Ends the writing and gives up the descriptor. It is then still to be finished or abandoned.
+struct pl_error *pl_output_seal(struct pl_output *output);
 struct pl_error *pl_output_finish(struct pl_output *output);
-// Finishes them all or, if one could not be written, none.
-struct pl_error *pl_outputs_finish(struct pl_output *outputs, size_t count);
 // Instead of finishing: leaves no file. Does nothing to an output that is zeroed or failed to open.
 void pl_output_abandon(struct pl_output *output);

@@ -4,18 +4,34 @@
 #include <malloc.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "read/step_file.h"
 
 enum { MOST_WARNINGS = 10 };
 
-struct pl_error *pl_analysis_protect(const struct pl_analysis *analysis, const char *path) {
-    if (!path || !pl_file_is_regular(path)) return NULL;
+// PL_ABSENT if the path, which may be NULL, names none of those files.
+static uint32_t find_file(const struct pl_map *files, const char *path) {
+    struct stat status;
+    return path && !stat(path, &status) ? pl_map_get(files, pl_file_identity(&status)) : PL_ABSENT;
+}
+
+// An error if any of the outputs is one of the inputs.
+static struct pl_error *protect(const struct pl_analysis *analysis, const char *const *outputs,
+                                size_t count) {
+    PL_AUTO_MAP struct pl_map existing = {0};
+    struct stat status;
+    for (uint32_t i = 0; i < count; i++)
+        if (!stat(outputs[i], &status) && S_ISREG(status.st_mode))
+            pl_map_put(&existing, pl_file_identity(&status), i);
+    if (!existing.count) return NULL;
     PL_EACH (file, analysis->files) {
         PL_AUTO_FREE char *size_path = file->phase ? pl_step_file_find_size(file) : NULL;
-        if (pl_file_same(path, strcmp(file->path, "-") ? file->path : "/dev/stdin") ||
-            (size_path && pl_file_same(path, size_path)))
-            return pl_error_create("%s: the output would replace the input", path);
+        size_t clash =
+            pl_min(find_file(&existing, strcmp(file->path, "-") ? file->path : "/dev/stdin"),
+                   find_file(&existing, size_path));
+        if (clash < count)
+            return pl_error_create("%s: the output would replace the input", outputs[clash]);
     }
     return NULL;
 }
@@ -27,7 +43,7 @@ struct pl_error *pl_analysis_list(struct pl_analysis *analysis, char *const *pat
         return pl_error_create("a step's size file is read with its trace, not alone");
     analysis->jobs.files = arrlenu(analysis->files);
     analysis->jobs.is_folder = strcmp(analysis->files->path, *paths) != 0;
-    return pl_analysis_protect(analysis, output);
+    return protect(analysis, &output, output != NULL);
 }
 
 static bool may_warn(size_t *count) {
@@ -132,4 +148,29 @@ struct pl_error *pl_reports_write(struct pl_reports reports, pl_renderer *render
     options.all_lines = wishes.all_lines;
     render(output.stream, reports, options);
     return pl_output_finish(&output);
+}
+
+struct pl_error *pl_analysis_write_folder(const struct pl_analysis *analysis, const char *folder,
+                                          char **names, pl_file_writer *write,
+                                          const void *context) {
+    size_t count = arrlenu(names);
+    PL_EACH (name, names) {
+        PL_AUTO_FREE char *bare = *name;
+        *name = pl_format("%s%s%s", folder, pl_text_ends(folder, "/") ? "" : "/", bare);
+    }
+    PL_AUTO_FREE struct pl_output *outputs = pl_zalloc(count, sizeof *outputs);
+    struct pl_error *error = protect(analysis, (const char *const *)names, count);
+    if (!error) error = pl_folder_make(folder);
+    for (size_t i = 0; i < count && !error; i++) {
+        if ((error = pl_output_open(names[i], &outputs[i]))) break;
+        write(outputs[i].stream, i, context);
+        error = pl_output_seal(&outputs[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (error) pl_output_abandon(&outputs[i]);
+        else error = pl_output_finish(&outputs[i]);
+        free(names[i]);
+    }
+    arrfree(names);
+    return error;
 }

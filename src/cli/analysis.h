@@ -20,11 +20,15 @@ struct pl_error *pl_analysis_run(struct pl_analysis *analysis, struct pl_read_op
 void pl_analysis_deinit(struct pl_analysis *analysis);
 
 struct pl_reports pl_analysis_reports(const struct pl_analysis *analysis);
-// An error if `path`, which may be NULL, is one of the inputs.
-struct pl_error *pl_analysis_protect(const struct pl_analysis *analysis, const char *path);
 // To standard output if `path` is NULL. The stream decides the width and the colour.
 struct pl_error *pl_reports_write(struct pl_reports reports, pl_renderer *render,
                                   struct pl_render_options wishes, const char *path);
+
+typedef void pl_file_writer(FILE *out, size_t index, const void *context);
+// Writes a file for each name or, if one is an input or cannot be written, none. Takes the stb_ds
+// array and the names.
+struct pl_error *pl_analysis_write_folder(const struct pl_analysis *analysis, const char *folder,
+                                          char **names, pl_file_writer *write, const void *context);
 
 struct pl_report_format {
     const char *name;

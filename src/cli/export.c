@@ -138,22 +138,23 @@ static struct pl_error *export_perfetto(const struct request *request,
     return pl_output_finish(&output);
 }
 
-// A file for each of `count` sheets, or none at all.
+struct chosen_sheets {
+    const struct pl_sheets *all;
+    const struct pl_sheet *first;
+};
+
+static void write_sheet(FILE *out, size_t index, const void *context) {
+    const struct chosen_sheets *chosen = context;
+    pl_render_sheet_csv(out, chosen->all, &chosen->first[index]);
+}
+
 static struct pl_error *write_folder(const char *folder, const struct pl_analysis *analysis,
                                      const struct pl_sheets *sheets, const struct pl_sheet *first,
                                      size_t count) {
-    PL_AUTO_FREE struct pl_output *outputs = pl_zalloc(count, sizeof *outputs);
-    struct pl_error *error = pl_folder_make(folder);
-    for (size_t i = 0; i < count && !error; i++) {
-        PL_AUTO_FREE char *path =
-            pl_format("%s%s%s.csv", folder, pl_text_ends(folder, "/") ? "" : "/", first[i].name);
-        if (!(error = pl_analysis_protect(analysis, path)) &&
-            !(error = pl_output_open(path, &outputs[i])))
-            pl_render_sheet_csv(outputs[i].stream, sheets, &first[i]);
-    }
-    if (!error) return pl_outputs_finish(outputs, count);
-    for (size_t i = 0; i < count; i++) pl_output_abandon(&outputs[i]);
-    return error;
+    char **names = NULL;
+    for (size_t i = 0; i < count; i++) arrput(names, pl_format("%s.csv", first[i].name));
+    return pl_analysis_write_folder(analysis, folder, names, write_sheet,
+                                    &(struct chosen_sheets){sheets, first});
 }
 
 static struct pl_error *export_csv(const struct request *request,

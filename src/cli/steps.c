@@ -1,6 +1,5 @@
 // peakline steps: only the table of steps and its totals, at the highest speed.
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/analysis.h"
 #include "cli/request.h"
 
@@ -17,11 +16,10 @@ static const struct pl_report_format formats[] = {[TEXT] = {"text", pl_render_st
                                                   [JSON] = {"json", pl_render_steps_json},
                                                   [CSV] = {"csv", pl_render_steps_csv}};
 
-// An stb_ds array: a path for each run, and last that of the totals.
-static char **name_tables(const char *folder, const char *format, struct pl_reports reports) {
-    char **paths = NULL;
+// An stb_ds array: a name for each run, and last that of the totals.
+static char **name_tables(const char *format, struct pl_reports reports) {
+    char **names = NULL;
     PL_AUTO_MODEL struct pl_model *taken = pl_model_create();
-    const char *slash = pl_text_ends(folder, "/") ? "" : "/";
     for (size_t run = 0; run < reports.count; run++) {
         const struct pl_model *model = reports.runs[run].model;
         PL_AUTO_FREE char *name = pl_format("%.200s", pl_text(model, model->name));
@@ -29,29 +27,31 @@ static char **name_tables(const char *folder, const char *format, struct pl_repo
         size_t known = arrlenu(taken->texts);
         PL_AUTO_FREE char *number =
             pl_format(pl_model_text(taken, name) < known ? "#%zu" : "", run + 1);
-        arrput(paths, pl_format("%s%s%s%s.steps.%s", folder, slash, name, number,
-                                strcmp(format, "text") ? format : "txt"));
+        arrput(names,
+               pl_format("%s%s.steps.%s", name, number, strcmp(format, "text") ? format : "txt"));
     }
-    arrput(paths, pl_format("%s%stotals.json", folder, slash));
-    return paths;
+    arrput(names, pl_format("totals.json"));
+    return names;
+}
+
+struct tables {
+    struct pl_reports reports;
+    pl_renderer *render;
+};
+
+static void write_table(FILE *out, size_t run, const void *context) {
+    const struct tables *tables = context;
+    struct pl_render_options options = {0};
+    if (run == tables->reports.count) pl_render_totals_json(out, tables->reports, options);
+    else tables->render(out, (struct pl_reports){tables->reports.runs + run, 1}, options);
 }
 
 static struct pl_error *write_tables(const struct pl_request *request,
                                      const struct pl_analysis *analysis) {
     const struct pl_report_format *format = request->format ? request->format : &formats[CSV];
-    struct pl_reports all = pl_analysis_reports(analysis);
-    PL_AUTO_ARRAY char **paths = name_tables(request->output, format->name, all);
-    struct pl_error *error = NULL;
-    PL_EACH (path, paths) error = error ? error : pl_analysis_protect(analysis, *path);
-    if (!error) error = pl_folder_make(request->output);
-    for (size_t run = 0; run < all.count && !error; run++)
-        error = pl_reports_write((struct pl_reports){all.runs + run, 1}, format->render,
-                                 (struct pl_render_options){0}, paths[run]);
-    if (!error)
-        error = pl_reports_write(all, pl_render_totals_json, (struct pl_render_options){0},
-                                 arrlast(paths));
-    PL_EACH (path, paths) free(*path);
-    return error;
+    struct tables tables = {pl_analysis_reports(analysis), format->render};
+    return pl_analysis_write_folder(
+        analysis, request->output, name_tables(format->name, tables.reports), write_table, &tables);
 }
 
 static struct pl_error *answer(void *context, char *const *paths, size_t count) {

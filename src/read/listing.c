@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/decimal.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -44,10 +45,6 @@ static bool is_size_file(const char *name) {
     return digits && pl_text_starts(name + digits, ".json");
 }
 
-static uint64_t identity(const struct stat *status) {
-    return pl_mix(pl_mix(0, status->st_dev), status->st_ino);
-}
-
 // What stands before the number in the name of a step's file.
 static const char *step_word(enum pl_phase phase) {
     return phase == PL_PREFILL ? "prefill_step_" : "decode_step_";
@@ -69,8 +66,9 @@ static void add_file(struct listing *listing, const char *path, uint64_t bytes, 
     if (has_family && listing->last_folder && !strcmp(listing->last_folder, file.folder))
         file.family = listing->last_family;
     else if (has_family && !stat(file.folder, &folder)) {
-        uint32_t family = pl_map_get(&listing->families, identity(&folder));
-        if (family == PL_ABSENT) pl_map_put(&listing->families, identity(&folder), file.family);
+        uint32_t family = pl_map_get(&listing->families, pl_file_identity(&folder));
+        if (family == PL_ABSENT)
+            pl_map_put(&listing->families, pl_file_identity(&folder), file.family);
         else file.family = family;
         listing->last_folder = file.folder;
         listing->last_family = file.family;
@@ -102,8 +100,8 @@ static void add_path(struct listing *listing, const char *path, bool in_folder) 
         add_file(listing, path, 0, in_folder);
         return;
     }
-    if (pl_map_get(&listing->seen, identity(&status)) != PL_ABSENT) return;
-    pl_map_put(&listing->seen, identity(&status), 0);
+    if (pl_map_get(&listing->seen, pl_file_identity(&status)) != PL_ABSENT) return;
+    pl_map_put(&listing->seen, pl_file_identity(&status), 0);
     if (S_ISDIR(status.st_mode)) add_folder(listing, path, in_folder);
     else if (S_ISREG(status.st_mode) || !in_folder)
         add_file(listing, path, (uint64_t)status.st_size, in_folder);

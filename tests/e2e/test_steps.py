@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import resource
 from pathlib import Path
 
 import pytest
@@ -229,6 +230,26 @@ def test_totals_never_replace_an_input():
     path = trace(training([1]), "out/totals.json")
     assert "would replace the input" in refusal("steps", "-o", "out/", path)
     assert os.listdir("out") == ["totals.json"]
+
+
+def test_a_folder_gets_all_tables_or_none():
+    paths = [trace(training([1] * count), f"{count}.json") for count in (1, 500)]
+
+    def with_little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    assert "File too large" in refusal("steps", "-o", "out/", *paths, preexec_fn=with_little_room)
+    assert os.listdir("out") == []
+
+
+def test_a_folder_gets_more_tables_than_files_can_be_open():
+    paths = [trace(training([1]), f"{run}.json") for run in range(100)]
+
+    def with_few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
+
+    output("steps", "-o", "out/", *paths, preexec_fn=with_few_descriptors)
+    assert len(os.listdir("out")) == 101
 
 
 def test_trace_without_steps_says_so():
