@@ -7,6 +7,7 @@
 void pl_stack_namer_deinit(struct pl_stack_namer *namer) {
     arrfree(namer->frames);
     arrfree(namer->stacks);
+    arrfree(namer->pending);
 }
 
 uint32_t pl_stack_name_text(struct pl_stack_profile *profile, const char *text) {
@@ -60,11 +61,11 @@ uint32_t pl_stack_name_label(struct pl_stack_namer *namer, const char *label) {
 
 // Import machinery is left out, as it is in the report's call trees.
 static uint32_t extend(struct pl_stack_namer *namer, uint32_t named, uint32_t frame) {
-    PL_AUTO_ARRAY uint32_t *inlined = NULL;
-    do arrput(inlined, frame);
+    size_t waiting = arrlenu(namer->pending);
+    do arrput(namer->pending, frame);
     while ((frame = namer->model->frames[frame].inlined_into));
-    while (arrlen(inlined)) {
-        frame = arrpop(inlined);
+    while (arrlenu(namer->pending) > waiting) {
+        frame = arrpop(namer->pending);
         if (named == namer->root || !pl_frame_is_import_machinery(namer->model, frame))
             named = pl_model_stack(namer->profile->names, named, name_frame(namer, frame));
     }
@@ -75,11 +76,11 @@ uint32_t pl_stack_name(struct pl_stack_namer *namer, uint32_t stack) {
     const struct pl_stack *stacks = namer->model->stacks;
     if (!stack) return pl_stack_name_frame(namer, 0);
     PL_EXTEND(namer->stacks, arrlenu(stacks));
-    PL_AUTO_ARRAY uint32_t *unnamed = NULL;
-    for (; stack && !namer->stacks[stack]; stack = stacks[stack].caller) arrput(unnamed, stack);
+    for (; stack && !namer->stacks[stack]; stack = stacks[stack].caller)
+        arrput(namer->pending, stack);
     uint32_t named = stack ? namer->stacks[stack] : namer->root;
-    while (arrlen(unnamed)) {
-        stack = arrpop(unnamed);
+    while (arrlen(namer->pending)) {
+        stack = arrpop(namer->pending);
         named = namer->stacks[stack] = extend(namer, named, stacks[stack].frame);
     }
     return named;

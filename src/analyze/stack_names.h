@@ -9,6 +9,7 @@ struct pl_stack_namer {
     const struct pl_model *model;
     uint32_t root;             // The profile's stack under which the run's go.
     uint32_t *frames, *stacks; // The profile's row for each of the run's; 0 until it is needed.
+    uint32_t *pending;         // Frames or stacks that wait for their callers' names.
 };
 void pl_stack_namer_deinit(struct pl_stack_namer *namer);
 

@@ -75,9 +75,8 @@ static void add(struct gathering *gathering, struct place place, enum pl_measure
         arrput(profile->samples, ((struct pl_stack_sample){place.stack, place.pid}));
     }
     struct pl_measure *measure = measure_of(gathering, kind, place.device);
-    PL_EXTEND(measure->values, (size_t)sample + 1);
     value = pl_lower(value, INT64_MAX - measure->total);
-    measure->values[sample] += value;
+    if (value) arrput(measure->weights, ((struct pl_sample_weight){sample, value}));
     measure->total += value;
 }
 
@@ -200,6 +199,22 @@ static bool is_listed_earlier(const void *left, const void *right) {
     return a->kind != b->kind ? a->kind < b->kind : strverscmp(a->name, b->name) < 0;
 }
 
+static bool is_of_earlier_sample(const void *a, const void *b) {
+    return ((const struct pl_sample_weight *)a)->sample <
+           ((const struct pl_sample_weight *)b)->sample;
+}
+
+static void add_up(struct pl_sample_weight *weights) {
+    PL_SORT_STABLY(weights, is_of_earlier_sample);
+    size_t kept = 0;
+    PL_EACH (weight, weights) {
+        if (kept && weights[kept - 1].sample == weight->sample)
+            weights[kept - 1].value += weight->value;
+        else weights[kept++] = *weight;
+    }
+    PL_TRUNCATE(weights, kept);
+}
+
 struct pl_stack_profile pl_stack_profile_make(const struct pl_report *reports, size_t count,
                                               bool by_process) {
     struct pl_stack_profile profile = {.names = pl_model_create()};
@@ -217,7 +232,7 @@ struct pl_stack_profile pl_stack_profile_make(const struct pl_report *reports, s
     }
     pl_map_deinit(&gathering.sample_index);
     pl_map_deinit(&gathering.measure_index);
-    PL_EACH (measure, profile.measures) PL_EXTEND(measure->values, arrlenu(profile.samples));
+    PL_EACH (measure, profile.measures) add_up(measure->weights);
     PL_SORT_STABLY(profile.measures, is_listed_earlier);
     const struct pl_model *first = reports->model;
     profile.usual = choose_usual(profile.measures,
@@ -234,7 +249,7 @@ struct pl_stack_profile pl_stack_profile_make(const struct pl_report *reports, s
 
 static void measure_deinit(struct pl_measure *measure) {
     free(measure->name);
-    arrfree(measure->values);
+    arrfree(measure->weights);
 }
 
 void pl_stack_profile_deinit(struct pl_stack_profile *profile) {

@@ -23,13 +23,19 @@ enum pl_measure_kind {
 
 enum pl_unit { PL_UNIT_BYTES, PL_UNIT_NANOSECONDS, PL_UNIT_COUNT };
 
+struct pl_sample_weight {
+    uint32_t sample;
+    int64_t value;
+};
+
 // The memory of two devices is never added up, so each has measures of its own.
 struct pl_measure {
     char *name; // "resident" on the host, "resident:cuda:0" elsewhere.
     enum pl_measure_kind kind;
     enum pl_unit unit;
     int64_t total;
-    int64_t *values; // For each sample. None is negative, and their sum does not overflow.
+    // In the order of the samples that have any. All are positive, and their sum does not overflow.
+    struct pl_sample_weight *weights;
 };
 
 struct pl_stack_sample {

@@ -14,8 +14,8 @@ static inline uint8_t *pl_varint_put(uint8_t *at, uint64_t value) {
 
 // To an stb_ds array.
 static inline void pl_varint_append(uint8_t **bytes, uint64_t value) {
-    uint8_t encoded[PL_VARINT_MOST_BYTES];
-    PL_APPEND(*bytes, encoded, (size_t)(pl_varint_put(encoded, value) - encoded));
+    uint8_t *end = pl_varint_put(arraddnptr(*bytes, PL_VARINT_MOST_BYTES), value);
+    PL_TRUNCATE(*bytes, (size_t)(end - *bytes));
 }
 
 struct pl_varint_cursor {

@@ -1,8 +1,8 @@
 // Folded stacks: a line for each, with its frames from the outside in and then its weight.
 #include <inttypes.h>
 
-#include "model/sites.h"
 #include "render/exports.h"
+#include "render/stack_speller.h"
 
 // The format has no escapes. A semicolon parts frames, a line that starts with # is a comment, and
 // a number after a space is a weight: flamegraph.pl reads two as a comparison.
@@ -18,18 +18,11 @@ static char *disarm(const char *label) {
 }
 
 void pl_render_folded(FILE *out, const struct pl_stack_profile *profile) {
-    const int64_t *values = profile->measures[profile->usual].values;
-    PL_AUTO_ARRAY char **names = NULL;
-    PL_EACH (label, profile->labels) arrput(names, disarm(pl_text(profile->names, *label)));
-    for (size_t sample = 0; names && sample < arrlenu(profile->samples); sample++) {
-        if (!values[sample]) continue;
-        PL_AUTO_ARRAY uint32_t *frames =
-            pl_stack_frames(profile->names, profile->samples[sample].stack);
-        while (arrlen(frames)) {
-            fputs_unlocked(names[arrpop(frames)], out);
-            putc_unlocked(arrlen(frames) ? ';' : ' ', out);
-        }
-        fprintf(out, "%" PRId64 "\n", values[sample]);
+    PL_CLEANUP(pl_stack_speller_deinit)
+    struct pl_stack_speller speller = {profile->names->stacks, .separator = ';'};
+    PL_EACH (label, profile->labels) arrput(speller.words, disarm(pl_text(profile->names, *label)));
+    PL_EACH (weight, profile->measures[profile->usual].weights) {
+        pl_stack_spell(&speller, profile->samples[weight->sample].stack, out);
+        fprintf(out, " %" PRId64 "\n", weight->value);
     }
-    PL_EACH (name, names) free(*name);
 }

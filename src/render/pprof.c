@@ -1,5 +1,6 @@
 // pprof's profile.proto, gzipped. It needs only two of the wire types of protocol buffers.
 #include "base/gzip_writer.h"
+#include "base/sort.h"
 #include "base/varint.h"
 #include "render/exports.h"
 
@@ -30,9 +31,10 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_FIRST_LIN
 
 enum { WIRE_TYPE_BITS = 3, WITH_LENGTH = 2, ONLY_MAPPING = 1 };
 
-// Messages are stb_ds arrays: the profile, one of its parts, and a part of that.
+// Messages are stb_ds arrays: the profile's latest bytes, one of its parts, and a part of that.
 struct encoder {
     const struct pl_stack_profile *profile;
+    struct pl_gzip_writer *gzip;
     uint8_t *whole, *part, *detail;
     char **more_strings; // They follow the profile's texts.
 };
@@ -77,19 +79,51 @@ static void put_sample_types(struct encoder *encoder) {
     }
 }
 
+struct value {
+    uint32_t sample, measure;
+    int64_t amount;
+};
+
+static bool is_of_earlier_sample(const void *a, const void *b) {
+    return ((const struct value *)a)->sample < ((const struct value *)b)->sample;
+}
+
+static struct value *list_values(const struct pl_stack_profile *profile) {
+    struct value *values = NULL;
+    for (uint32_t row = 0; row < arrlenu(profile->measures); row++) {
+        PL_EACH (weight, profile->measures[row].weights)
+            arrput(values, ((struct value){weight->sample, row, weight->value}));
+    }
+    PL_SORT_STABLY(values, is_of_earlier_sample);
+    return values;
+}
+
+// The format wants one for every measure. With many devices, nearly all are zeros.
+static void put_values(struct encoder *encoder, const struct value *values, size_t *next,
+                       uint32_t sample) {
+    for (size_t done = 0;; ++*next) {
+        bool has_more = *next < arrlenu(values) && values[*next].sample == sample;
+        size_t end = has_more ? values[*next].measure : arrlenu(encoder->profile->measures);
+        PL_EXTEND(encoder->detail, arrlenu(encoder->detail) + end - done);
+        if (!has_more) return;
+        pl_varint_append(&encoder->detail, (uint64_t)values[*next].amount);
+        done = end + 1;
+    }
+}
+
 // A pid is a text, since pprof would take a number for an amount.
 static void put_samples(struct encoder *encoder) {
     const struct pl_stack_profile *profile = encoder->profile;
     const struct pl_stack *stacks = profile->names->stacks;
     size_t key = add_string(encoder, pl_format("pid"));
     PL_AUTO_MAP struct pl_map pids = {0};
+    PL_AUTO_ARRAY struct value *values = list_values(profile);
+    size_t next = 0;
     PL_EACH (sample, profile->samples) {
         for (uint32_t stack = sample->stack; stack; stack = stacks[stack].caller)
             pl_varint_append(&encoder->detail, stacks[stack].frame);
         move(&encoder->part, SAMPLE_LOCATIONS, encoder->detail);
-        PL_EACH (measure, profile->measures)
-            pl_varint_append(&encoder->detail,
-                             (uint64_t)measure->values[sample - profile->samples]);
+        put_values(encoder, values, &next, (uint32_t)(sample - profile->samples));
         move(&encoder->part, SAMPLE_VALUES, encoder->detail);
         if (sample->pid) {
             if (pl_map_get(&pids, sample->pid) == PL_ABSENT)
@@ -100,6 +134,9 @@ static void put_samples(struct encoder *encoder) {
             move(&encoder->part, SAMPLE_LABEL, encoder->detail);
         }
         move(&encoder->whole, PROFILE_SAMPLE, encoder->part);
+        if (arrlenu(encoder->whole) < PL_MIB) continue;
+        pl_gzip_write(encoder->gzip, encoder->whole, arrlenu(encoder->whole), false);
+        PL_CLEAR(encoder->whole);
     }
 }
 
@@ -141,7 +178,7 @@ static void put_string(struct encoder *encoder, const char *text) {
 }
 
 void pl_render_pprof(FILE *out, const struct pl_stack_profile *profile) {
-    struct encoder encoder = {profile};
+    struct encoder encoder = {profile, pl_gzip_writer_create(out)};
     put_sample_types(&encoder);
     put_samples(&encoder);
     put_mapping(&encoder);
@@ -154,7 +191,7 @@ void pl_render_pprof(FILE *out, const struct pl_stack_profile *profile) {
     }
     put_number(&encoder.whole, PROFILE_TIME_NS, (uint64_t)profile->started_unix_ns);
     put_number(&encoder.whole, PROFILE_DURATION_NS, (uint64_t)profile->duration_ns);
-    pl_gzip_write(out, encoder.whole, arrlenu(encoder.whole));
+    pl_gzip_write(encoder.gzip, encoder.whole, arrlenu(encoder.whole), true);
     arrfree(encoder.whole);
     arrfree(encoder.part);
     arrfree(encoder.detail);

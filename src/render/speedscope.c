@@ -1,7 +1,7 @@
 // speedscope's JSON: a sampled profile for each measure.
 #include "base/json_writer.h"
-#include "model/sites.h"
 #include "render/exports.h"
+#include "render/stack_speller.h"
 
 static void write_frames(struct pl_json *json, const struct pl_stack_profile *profile) {
     const struct pl_model *names = profile->names;
@@ -19,7 +19,7 @@ static void write_frames(struct pl_json *json, const struct pl_stack_profile *pr
 }
 
 static void write_measure(struct pl_json *json, const struct pl_stack_profile *profile,
-                          const struct pl_measure *measure) {
+                          const struct pl_measure *measure, struct pl_stack_speller *speller) {
     static const char *const units[] = {
         [PL_UNIT_BYTES] = "bytes", [PL_UNIT_NANOSECONDS] = "nanoseconds", [PL_UNIT_COUNT] = "none"};
     pl_json_object(json, NULL);
@@ -29,16 +29,14 @@ static void write_measure(struct pl_json *json, const struct pl_stack_profile *p
     pl_json_count(json, "startValue", 0);
     pl_json_figure(json, "endValue", measure->total);
     pl_json_array(json, "samples");
-    PL_EACH (sample, profile->samples) {
-        if (!measure->values[sample - profile->samples]) continue;
-        PL_AUTO_ARRAY uint32_t *frames = pl_stack_frames(profile->names, sample->stack);
+    PL_EACH (weight, measure->weights) {
         pl_json_array(json, NULL);
-        while (arrlen(frames)) pl_json_count(json, NULL, arrpop(frames) - 1);
+        pl_stack_spell(speller, profile->samples[weight->sample].stack, json->out);
         pl_json_end_array(json);
     }
     pl_json_end_array(json);
     pl_json_array(json, "weights");
-    PL_EACH (value, measure->values) pl_json_known_count(json, NULL, (uint64_t)*value);
+    PL_EACH (weight, measure->weights) pl_json_figure(json, NULL, weight->value);
     pl_json_end_array(json);
     pl_json_end_object(json);
 }
@@ -52,7 +50,11 @@ void pl_render_speedscope(FILE *out, const struct pl_stack_profile *profile) {
     pl_json_count(&json, "activeProfileIndex", profile->usual);
     write_frames(&json, profile);
     pl_json_array(&json, "profiles");
-    PL_EACH (measure, profile->measures) write_measure(&json, profile, measure);
+    PL_CLEANUP(pl_stack_speller_deinit)
+    struct pl_stack_speller speller = {profile->names->stacks, .separator = ','};
+    for (ptrdiff_t row = 0; row < arrlen(profile->names->frames); row++)
+        arrput(speller.words, pl_format("%td", row - 1));
+    PL_EACH (measure, profile->measures) write_measure(&json, profile, measure, &speller);
     pl_json_end_array(&json);
     pl_json_end_object(&json);
 }

@@ -459,6 +459,17 @@ def test_a_profile_larger_than_the_compressors_buffer():
     assert pprof_totals() == {"host/nanoseconds": 4000 * 5000}
 
 
+def test_each_of_many_devices_keeps_its_own_values():
+    gpus = range(500)  # Their zeros come to over a MiB, which is compressed in pieces.
+    events = [span(f"op{gpu}", 10 * gpu, 5) for gpu in gpus]
+    events += [memory(10 * gpu + 1, 100 + gpu, 100 + gpu, 1, device=gpu) for gpu in gpus]
+    export("pprof", "-o", "job.pprof", trace(events))
+    assert len(gzip.decompress(Path("job.pprof").read_bytes())) > MIB
+    totals = pprof_totals()
+    assert [totals[f"resident:cuda:{gpu}/bytes"] for gpu in gpus] == [100 + gpu for gpu in gpus]
+    assert folded("--measure", "resident:cuda:7", "trace.json") == {("op7",): 107}
+
+
 def with_little_room():
     resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
