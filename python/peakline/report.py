@@ -4,9 +4,9 @@ import dataclasses
 import functools
 import json
 import types
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, TypeVar, Union, cast, get_args, get_origin
 
 from peakline import program, rows
 
@@ -97,28 +97,39 @@ class Report:
 
 
 @functools.cache
-def _fields(kind: Any) -> list[tuple[str, Any]]:
-    return [(each.name.rstrip("_"), each.type) for each in dataclasses.fields(kind)]
+def _converter(kind: Any) -> Callable[[Any], Any] | None:
+    """None if a value of this kind stays as it is.
 
-
-def _convert(kind: Any, value: Any) -> Any:
-    """A list or a dict that the JSON leaves out is empty, and anything else is None."""
+    A list or a dict that the JSON leaves out is empty, and anything else is None.
+    """
     origin, parts = get_origin(kind), get_args(kind)
-    if origin is Table:
-        return Table((_convert(parts[0], item) for item in value or []), value or [])
-    if origin is list:
-        return [_convert(parts[0], item) for item in value or []]
-    if origin is dict:
-        return {key: _convert(parts[1], item) for key, item in (value or {}).items()}
     if origin in (types.UnionType, Union):
-        return _convert(parts[0], value)
-    if value is not None and isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return kind(*(_convert(part, value.get(key)) for key, part in _fields(kind)))
-    return value
+        return _converter(parts[0])
+    if origin in (Table, list, dict):
+        convert = _converter(parts[-1]) or (lambda item: item)
+        if origin is Table:
+            return lambda items: Table(map(convert, items or []), items or [])
+        if origin is list:
+            return lambda items: list(map(convert, items or []))
+        return lambda items: {key: convert(item) for key, item in (items or {}).items()}
+    if not isinstance(kind, type) or not dataclasses.is_dataclass(kind):
+        return None
+    kinds: dict[str, Any] = {each.name.rstrip("_"): each.type for each in dataclasses.fields(kind)}
+    nested = [(i, inner) for i, part in enumerate(kinds.values()) if (inner := _converter(part))]
+
+    def make_row(raw: dict[str, Any] | None) -> Any:
+        if raw is None:
+            return None
+        values = list(map(raw.get, kinds))
+        for i, convert_field in nested:
+            values[i] = convert_field(values[i])
+        return kind(*values)
+
+    return make_row
 
 
 def load(*paths: program.FilePath, options: Iterable[str] = ()) -> Report:
     """The report of any inputs that `peakline report` reads, with any of its `options`."""
     raw = json.loads(program.run("report", *options, "--format", "json", "--", *paths))
-    report: Report = _convert(Report, raw | {"raw": raw})
-    return report
+    make_report = cast(Callable[[Any], Report], _converter(Report))
+    return make_report(raw | {"raw": raw})
