@@ -11,9 +11,9 @@ static void add_line(struct pl_culprit **list, const struct pl_model *model, uin
     if (amount <= 0 || arrlen(*list) == MOST_LISTED) return;
     char *source = pl_frame_source(model, &model->frames[frame]);
     for (size_t i = 0; !source && i < arrlenu(model->lines); i++) {
+        if (model->lines[i].frame != frame) continue;
         const char *text = pl_text(model, model->lines[i].source);
-        text += strspn(text, " \t");
-        if (model->lines[i].frame == frame && *text)
+        if (*(text += strspn(text, " \t")))
             source = pl_format("%.*s", (int)strcspn(text, "\r\n"), text);
     }
     arrput(*list,

@@ -195,6 +195,8 @@ static void compare(struct pl_diff *diff, const struct pl_report *before,
     bool has_several = diff->sides[PL_BEFORE].count > 1 || diff->sides[PL_AFTER].count > 1;
     struct pl_comparison comparison = {
         diff, {before, after}, &arrlast(diff->matchings), has_several ? name_of(after) : NULL};
+    PL_EACH_VERSION (version)
+        comparison.devices[version] = pl_device_index_make(comparison.reports[version]);
     note_doubts(&comparison);
     pl_compare_levels(&comparison);
     if (!diff->is_one_run) {
@@ -203,6 +205,7 @@ static void compare(struct pl_diff *diff, const struct pl_report *before,
         pl_compare_steps(&comparison);
     }
     pl_map_deinit(&comparison.rows);
+    PL_EACH_VERSION (version) pl_map_deinit(&comparison.devices[version].by_name);
 }
 
 struct pl_error *pl_diff_make(struct pl_diff_side before, struct pl_diff_side after,

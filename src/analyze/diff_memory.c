@@ -55,21 +55,35 @@ static void enter_holders(struct pl_comparison *comparison, struct pl_entry entr
                                                           .error = rest_error});
 }
 
-// Devices go by name, but two runs that each used one GPU compare whichever it was. "total" is any.
-static const struct pl_device_report *find_partner(const struct pl_report *own,
-                                                   const struct pl_device_report *device,
-                                                   const struct pl_report *other) {
-    const struct pl_device_report *alike = NULL;
-    size_t of_kind = 0;
-    bool is_gpu = pl_device_is_gpu(own->model, device->row);
-    PL_EACH (each, own->devices) of_kind += pl_device_is_gpu(own->model, each->row) == is_gpu;
-    PL_EACH (each, other->devices) {
-        if (!strcmp(each->name, device->name)) return each;
-        if (pl_device_is_gpu(other->model, each->row) != is_gpu) continue;
-        of_kind++;
-        alike = each;
+static uint64_t key_of(const char *name) { return pl_text_hash(name, strlen(name)); }
+
+static enum pl_side kind_of(const struct pl_report *report, const struct pl_device_report *device) {
+    return pl_device_is_gpu(report->model, device->row) ? PL_GPU : PL_HOST;
+}
+
+struct pl_device_index pl_device_index_make(const struct pl_report *report) {
+    struct pl_device_index index = {0};
+    PL_EACH (device, report->devices) {
+        if (pl_map_get(&index.by_name, key_of(device->name)) == PL_ABSENT)
+            pl_map_put(&index.by_name, key_of(device->name), (uint32_t)(device - report->devices));
+        index.of_kind[kind_of(report, device)]++;
+        index.last_of_kind[kind_of(report, device)] = device;
     }
-    if (alike && of_kind == 2) return alike;
+    return index;
+}
+
+// Devices go by name, but two runs that each used one GPU compare whichever it was. "total" is any.
+static const struct pl_device_report *find_partner(const struct pl_comparison *comparison,
+                                                   enum pl_version version,
+                                                   const struct pl_device_report *device) {
+    const struct pl_report *own = comparison->reports[version],
+                           *other = comparison->reports[!version];
+    const struct pl_device_index *others = &comparison->devices[!version];
+    uint32_t namesake = pl_map_get(&others->by_name, key_of(device->name));
+    if (namesake != PL_ABSENT) return &other->devices[namesake];
+    enum pl_side kind = kind_of(own, device);
+    if (comparison->devices[version].of_kind[kind] == 1 && others->of_kind[kind] == 1)
+        return others->last_of_kind[kind];
     return arrlen(own->devices) == 1 && arrlen(other->devices) == 1 &&
                    (!strcmp(device->name, "total") || !strcmp(other->devices->name, "total"))
                ? other->devices
@@ -80,9 +94,7 @@ static const struct pl_device_report *find_partner(const struct pl_report *own,
 static const char *common_name(const struct pl_comparison *comparison, enum pl_version version,
                                const struct pl_device_report *device) {
     const struct pl_device_report *later =
-        version == PL_AFTER
-            ? NULL
-            : find_partner(comparison->reports[PL_BEFORE], device, comparison->reports[PL_AFTER]);
+        version == PL_AFTER ? NULL : find_partner(comparison, PL_BEFORE, device);
     return (later ? later : device)->name;
 }
 
@@ -152,8 +164,7 @@ void pl_compare_levels(struct pl_comparison *comparison) {
     PL_EACH_VERSION (version) {
         const struct pl_report *own = comparison->reports[version];
         PL_EACH (device, own->devices) {
-            const struct pl_device_report *partner =
-                find_partner(own, device, comparison->reports[!version]);
+            const struct pl_device_report *partner = find_partner(comparison, version, device);
             if (!partner) compare_lone_device(comparison, version, device);
             else if (version == PL_BEFORE) compare_device(comparison, device, partner);
         }
@@ -225,7 +236,7 @@ static void enter_checkpoints(struct pl_comparison *comparison, enum pl_version 
     PL_AUTO_ARRAY struct pl_entry *entries = NULL;
     PL_EACH (mark, other->diagnosis.checkpoints) {
         const char *name = pl_text(other->model, (*mark)->name);
-        uint64_t key = pl_text_hash(name, strlen(name));
+        uint64_t key = key_of(name);
         if (pl_map_get(&index, key) != PL_ABSENT) continue;
         pl_map_put(&index, key, (uint32_t)arrlen(entries));
         arrput(entries, ((struct pl_entry){PL_DIFF_CHECKPOINTS, version,
@@ -234,7 +245,7 @@ static void enter_checkpoints(struct pl_comparison *comparison, enum pl_version 
     }
     PL_EACH (mark, report->diagnosis.checkpoints) {
         const char *name = pl_text(report->model, (*mark)->name);
-        uint32_t row = pl_map_get(&index, pl_text_hash(name, strlen(name)));
+        uint32_t row = pl_map_get(&index, key_of(name));
         for (size_t side = 0; row < arrlenu(entries) && side < PL_SIDE_COUNT; side++)
             if ((*mark)->levels[side].device == device->row)
                 entries[row].value = pl_higher(entries[row].value, (*mark)->levels[side].bytes);
@@ -254,8 +265,15 @@ void pl_compare_memory(struct pl_comparison *comparison) {
     PL_EACH_VERSION (version) {
         const struct pl_report *report = comparison->reports[version],
                                *other = comparison->reports[!version];
+        PL_AUTO_MAP struct pl_map marked = {0};
+        PL_EACH (mark, report->diagnosis.checkpoints) {
+            for (size_t side = 0; side < PL_SIDE_COUNT; side++)
+                pl_map_put(&marked, (*mark)->levels[side].device, 0);
+        }
         PL_EACH (device, report->devices) {
-            if (find_partner(report, device, other)) enter_checkpoints(comparison, version, device);
+            if (pl_map_get(&marked, device->row) != PL_ABSENT &&
+                find_partner(comparison, version, device))
+                enter_checkpoints(comparison, version, device);
         }
         if (!other->rankings.subtotals[PL_BY_TAG]) continue;
         PL_EACH (tag, report->rankings.subtotals[PL_BY_TAG])

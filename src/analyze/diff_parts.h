@@ -3,6 +3,14 @@
 
 #include "analyze/diff.h"
 
+// A report's devices, for finding the other run's partners among them.
+struct pl_device_index {
+    struct pl_map by_name;
+    size_t of_kind[PL_SIDE_COUNT];
+    const struct pl_device_report *last_of_kind[PL_SIDE_COUNT];
+};
+struct pl_device_index pl_device_index_make(const struct pl_report *report);
+
 // One run of each side, and the table being filled from them.
 struct pl_comparison {
     struct pl_diff *diff;
@@ -10,6 +18,7 @@ struct pl_comparison {
     const struct pl_matching *matching;
     const char *run;
     struct pl_map rows; // Of all tables, by key.
+    struct pl_device_index devices[PL_VERSION_COUNT];
 };
 
 // What one run says about a row. Its entries with the same device and line, or name, add up.

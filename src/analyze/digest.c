@@ -126,7 +126,7 @@ static void shorten_lists(struct pl_digest *digest, size_t coarseness) {
 static struct pl_source_listing list_file(const struct pl_digest *digest, uint32_t file,
                                           uint32_t context, size_t *room) {
     const struct pl_model *model = &digest->model;
-    PL_AUTO_ARRAY struct pl_source_line *source = pl_source_lines(model, file);
+    const struct pl_source_line *source = pl_source_lines(model, file);
     PL_AUTO_FREE bool *is_shown = pl_zalloc(arrlenu(source) + 1, sizeof *is_shown);
     PL_EACH (line, digest->report.profile.rows[PL_SCOPE_LINE]) {
         const struct pl_frame *frame = &model->frames[line->frame];

@@ -8,15 +8,12 @@
 #define LEAST_LIKENESS_IF_RENAMED 0.5
 
 struct pl_code_file pl_code_file_open(const struct pl_model *model, uint32_t name) {
-    struct pl_source_line *lines = pl_source_lines(model, name);
+    const struct pl_source_line *lines = pl_source_lines(model, name);
     return (struct pl_code_file){name, pl_text(model, name), pl_label_path(model, name), lines,
                                  pl_code_make(lines)};
 }
 
-void pl_code_file_close(struct pl_code_file *file) {
-    arrfree(file->lines);
-    pl_code_deinit(&file->code);
-}
+void pl_code_file_close(struct pl_code_file *file) { pl_code_deinit(&file->code); }
 
 // A snapshot may come from Windows.
 static bool is_slash(char character) { return character == '/' || character == '\\'; }
@@ -62,15 +59,32 @@ static void take_best(struct candidate *candidates) {
     }
 }
 
-// Most files have not changed at all. Taking them first leaves few to compare each with each.
-static void pair_unchanged(struct pl_code_file *before, struct pl_code_file *after) {
-    PL_AUTO_MAP struct pl_map by_path = {0};
+static uint64_t key_of(const struct pl_code_file *file, bool is_short) {
+    const char *path = is_short ? file->short_path : file->path;
+    return pl_text_hash(path, strlen(path));
+}
+
+// Of the single files. A path that several have gives no row.
+static struct pl_map index_paths(const struct pl_code_file *files, bool is_short) {
+    struct pl_map index = {0};
+    PL_EACH (file, files) {
+        if (file->partner) continue;
+        bool is_first = pl_map_get(&index, key_of(file, is_short)) == PL_ABSENT;
+        pl_map_put(&index, key_of(file, is_short),
+                   (uint32_t)(is_first ? file - files : arrlen(files)));
+    }
+    return index;
+}
+
+// Most files have not changed at all, though their folder may have moved. Taking them first leaves
+// few to compare each with each.
+static void pair_unchanged(struct pl_code_file *before, struct pl_code_file *after, bool is_short) {
+    PL_AUTO_MAP struct pl_map of_before = index_paths(before, is_short);
+    PL_AUTO_MAP struct pl_map of_after = index_paths(after, is_short);
     PL_AUTO_ARRAY struct candidate *candidates = NULL;
-    PL_EACH (file, after)
-        pl_map_put(&by_path, pl_text_hash(file->path, strlen(file->path)),
-                   (uint32_t)(file - after));
     PL_EACH (file, before) {
-        uint32_t row = pl_map_get(&by_path, pl_text_hash(file->path, strlen(file->path)));
+        if (pl_map_get(&of_before, key_of(file, is_short)) != file - before) continue;
+        uint32_t row = pl_map_get(&of_after, key_of(file, is_short));
         if (row < arrlenu(after) && (!file->lines || !after[row].lines ||
                                      pl_code_likeness(&file->code, &after[row].code) == 1))
             arrput(candidates, ((struct candidate){1, file, &after[row]}));
@@ -79,7 +93,8 @@ static void pair_unchanged(struct pl_code_file *before, struct pl_code_file *aft
 }
 
 void pl_code_files_pair(struct pl_code_file *before, struct pl_code_file *after) {
-    pair_unchanged(before, after);
+    pair_unchanged(before, after, false);
+    pair_unchanged(before, after, true);
     PL_AUTO_ARRAY struct candidate *candidates = NULL;
     PL_EACH (old, before) {
         for (size_t i = 0; !old->partner && i < arrlenu(after); i++) {

@@ -6,7 +6,7 @@
 struct pl_code_file {
     uint32_t name;
     const char *path, *short_path;
-    struct pl_source_line *lines; // An stb_ds array; NULL if its text is not stored.
+    const struct pl_source_line *lines; // The model's; NULL if its text is not stored.
     struct pl_code code;
     const struct pl_code_file *partner; // May be NULL.
 };

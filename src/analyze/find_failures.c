@@ -78,12 +78,13 @@ static void find_deaths(struct pl_report *report) {
 // A refusal that the job got over, such as a probe for address space, is listed but is no alarm.
 static void find_refusals(struct pl_report *report) {
     size_t found = 0;
+    PL_AUTO_MAP struct pl_map failed = {0};
+    PL_EACH (result, report->processes) {
+        if (result->process->outcome.code) pl_map_put(&failed, result->process->pid, 0);
+    }
     PL_EACH (refusal, report->refusals) {
         bool fatal = false;
-        PL_EACH (result, report->processes) {
-            struct pl_outcome outcome = result->process->outcome;
-            PL_EACH (pid, refusal->site.pids) fatal |= *pid == result->process->pid && outcome.code;
-        }
+        PL_EACH (pid, refusal->site.pids) fatal |= pl_map_get(&failed, *pid) != PL_ABSENT;
         if (!fatal || refusal->is_on_gpu || found++ >= PL_MOST_OF_A_KIND) continue;
         PL_AUTO_FREE char *place = pl_label_place(report->model, refusal->site.frame);
         pl_findings_add(

@@ -46,6 +46,7 @@ static int by_request(const void *left, const void *right) {
 static void add_refusals(struct pl_report *report, const struct pl_books *books, uint32_t only) {
     const struct pl_model *model = report->model;
     PL_AUTO_MAP struct pl_map index = {0};
+    PL_AUTO_MAP struct pl_map listed = {0};
     PL_EACH (refusal, model->refusals) {
         const struct pl_account *account = &model->accounts[refusal->account];
         if (only && account->process != only) continue;
@@ -65,9 +66,9 @@ static void add_refusals(struct pl_report *report, const struct pl_books *books,
             result->latest = refusal;
         result->site.bytes = pl_max(result->site.bytes, refusal->bytes);
         result->site.count += refusal->count;
-        size_t known = 0;
-        while (known < arrlenu(result->site.pids) && result->site.pids[known] != pid) known++;
-        if (known == arrlenu(result->site.pids)) arrput(result->site.pids, pid);
+        if (pl_map_get(&listed, pl_pair(position, pid)) == PL_ABSENT)
+            arrput(result->site.pids, pid);
+        pl_map_put(&listed, pl_pair(position, pid), 0);
     }
     PL_SORT(report->refusals, by_request);
     PL_EACH (result, report->refusals) {

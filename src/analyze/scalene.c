@@ -14,6 +14,7 @@ struct making {
     struct pl_scalene_profile *profile;
     bool with_idle_lines;
     struct pl_map file_by_name, site_by_line, native_modules;
+    struct pl_map number_by_line, leaking;
 };
 
 bool pl_report_has_code(const struct pl_report *report) {
@@ -112,6 +113,8 @@ static void add_line(struct making *making, const struct pl_line *line) {
                                                     pl_format("%s", pl_text(model, line->source)))
                                            : row_of(making, line, (uint32_t)arrlen(file->lines) + 1,
                                                     pl_label_place(model, line->frame));
+    pl_map_put(&making->number_by_line, pl_mix(line_key(model, line->frame), file->name),
+               row.number);
     arrput(file->lines, row);
     file->time_percent += 100 * pl_fraction(pl_line_busy_ns(model, line), profile->whole_ns);
     if (!file->name && frame->module) profile->native_mb += row.figures.malloc_mb;
@@ -136,18 +139,16 @@ static void add_function(const struct making *making, const struct pl_line *func
 }
 
 // A line that leaks on two devices is listed once, with the faster leak.
-static void add_leak(const struct making *making, const struct pl_leak *leak) {
+static void add_leak(struct making *making, const struct pl_leak *leak) {
     const struct pl_model *model = making->model;
     const struct pl_frame *frame = &model->frames[leak->frame];
     struct pl_scalene_file *file = find_file(making, file_of(frame));
     if (!file) return;
-    uint32_t number = file->name ? frame->line : 0;
-    PL_EACH (row, file->lines) {
-        if (line_key(model, row->line->frame) == line_key(model, leak->frame)) number = row->number;
-    }
-    PL_EACH (earlier, file->leaks) {
-        if (earlier->number == number) return;
-    }
+    uint32_t number =
+        pl_map_get(&making->number_by_line, pl_mix(line_key(model, leak->frame), file->name));
+    if (number == PL_ABSENT) number = file->name ? frame->line : 0;
+    if (pl_map_get(&making->leaking, pl_pair(file->name, number)) != PL_ABSENT) return;
+    pl_map_put(&making->leaking, pl_pair(file->name, number), 0);
     struct pl_scalene_leak found = {number, pl_fraction(leak->likelihood_ppm, MILLION),
                                     pl_mebibytes(leak->bytes_per_s)};
     if (number) arrput(file->leaks, found);
@@ -156,10 +157,6 @@ static void add_leak(const struct making *making, const struct pl_leak *leak) {
 static void add_imports(const struct making *making, struct pl_scalene_file *file,
                         const struct pl_outline *outline) {
     const struct pl_stated *stated = &making->model->import.stated;
-    PL_EACH (statement, stated->imports) {
-        if (statement->file == file->name)
-            arrput(file->imports, pl_format("%s", pl_text(making->model, statement->text)));
-    }
     PL_EACH (statement, outline->imports) {
         if (!stated->is_known && pl_import_is_native(&making->native_modules, statement))
             arrput(file->imports, pl_format("%s", statement->text));
@@ -192,7 +189,7 @@ static void name_methods(struct pl_scalene_row *functions, const struct pl_outli
 
 static void add_source(const struct making *making, struct pl_scalene_file *file) {
     const struct pl_model *model = making->model;
-    PL_AUTO_ARRAY struct pl_source_line *texts = pl_source_lines(model, file->name);
+    const struct pl_source_line *texts = pl_source_lines(model, file->name);
     bool is_python = model->frames[file->lines->line->frame].flags & PL_FRAME_PYTHON;
     PL_CLEANUP(pl_outline_deinit)
     struct pl_outline outline = pl_outline_make(is_python ? texts : NULL);
@@ -292,6 +289,10 @@ struct pl_scalene_profile pl_scalene_profile_make(const struct pl_report *report
     PL_EACH (line, measured->rows[PL_SCOPE_LINE]) add_line(&making, line);
     PL_EACH (function, measured->rows[PL_SCOPE_FUNCTION]) add_function(&making, function);
     PL_EACH (found, report->leaks) add_leak(&making, &found->leak);
+    PL_EACH (statement, model->import.stated.imports) {
+        struct pl_scalene_file *file = find_file(&making, statement->file);
+        if (file) arrput(file->imports, pl_format("%s", pl_text(model, statement->text)));
+    }
     PL_EACH (file, profile.files) add_source(&making, file);
     PL_SORT_STABLY(profile.files, takes_longer);
     add_stacks(&making);
@@ -304,6 +305,8 @@ struct pl_scalene_profile pl_scalene_profile_make(const struct pl_report *report
     }
     pl_map_deinit(&making.file_by_name);
     pl_map_deinit(&making.site_by_line);
+    pl_map_deinit(&making.number_by_line);
+    pl_map_deinit(&making.leaking);
     pl_map_deinit(&making.native_modules);
     return profile;
 }

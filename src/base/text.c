@@ -35,8 +35,16 @@ static int32_t next_visible(const char **text) {
     return reorders || (character >= 0x7f && character < 0xa0) ? REPLACEMENT : character;
 }
 
+// How many bytes at the start are printable ASCII, which is most text and needs no decoding.
+static size_t count_plain(const char *text) {
+    size_t count = 0;
+    while (text[count] >= ' ' && text[count] < 0x7f) count++;
+    return count;
+}
+
 size_t pl_text_columns(const char *text) {
-    size_t columns = 0;
+    size_t columns = count_plain(text);
+    text += columns;
     for (int32_t character; (character = next_visible(&text));)
         columns += (size_t)utf8proc_charwidth(character);
     return columns;
@@ -44,6 +52,8 @@ size_t pl_text_columns(const char *text) {
 
 char *pl_text_visible(const char *text) {
     char *visible = NULL;
+    PL_APPEND(visible, text, count_plain(text));
+    text += arrlen(visible);
     for (int32_t character; (character = next_visible(&text));) pl_text_append(&visible, character);
     arrput(visible, 0);
     return visible;
@@ -51,7 +61,8 @@ char *pl_text_visible(const char *text) {
 
 size_t pl_text_print(FILE *out, const char *text, size_t most_columns) {
     bool cut = pl_text_columns(text) > most_columns;
-    size_t columns = 0;
+    size_t columns = pl_min(count_plain(text), pl_excess(most_columns, cut));
+    text += fwrite_unlocked(text, 1, columns, out);
     for (int32_t character; (character = next_visible(&text));) {
         size_t width = (size_t)utf8proc_charwidth(character);
         if (cut && columns + width >= most_columns) break;

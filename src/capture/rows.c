@@ -2,6 +2,7 @@
 
 #include "base/varint.h"
 #include "capture/schema.h"
+#include "model/source.h"
 #include "model/tracks.h"
 
 enum { MOST_FIELDS = 64 };
@@ -172,4 +173,5 @@ void pl_rows_repair(struct pl_model *model) {
         if (process->outcome.kind > PL_OOM_KILLED) process->outcome.kind = PL_OUTCOME_UNKNOWN;
     }
     pl_tracks_index(model);
+    pl_sources_forget(model);
 }

@@ -55,17 +55,31 @@ static uint32_t copy_still(const struct merge *merge, uint32_t still) {
     return copy;
 }
 
+// Any part may bring a new peak, so this must not visit all the stacks of those before it.
+static void replace_peak_holders(const struct merge *merge, uint32_t from, uint32_t device) {
+    struct pl_model *model = merge->model;
+    uint32_t account = model->devices[device].imported.account;
+    PL_EXTEND(model->appended_peaks, (size_t)device + 1);
+    uint32_t **filled = &model->appended_peaks[device];
+    PL_EACH (row, *filled) {
+        struct pl_tally held = model->holdings[*row].tally[PL_NOW];
+        pl_ledger_change(model, *row, &held, &(struct pl_tally){0});
+    }
+    PL_CLEAR(*filled);
+    copy_holders(merge, from, account);
+    PL_EACH (row, merge->part->accounts[from].holdings) {
+        uint32_t stack = merge->stacks[merge->part->holdings[*row].stack];
+        arrput(*filled, pl_ledger_holding(model, account, stack));
+    }
+}
+
 static void append_device(const struct merge *merge, const struct pl_device *from, uint32_t row) {
     struct pl_model *model = merge->model;
     struct pl_device *device = &model->devices[row];
     uint32_t account = device->imported.account;
     if (from->imported.measured &&
         (!device->imported.measured || from->peak.bytes > device->peak.bytes)) {
-        PL_EACH (holding, model->accounts[account].holdings) {
-            struct pl_tally held = model->holdings[*holding].tally[PL_NOW];
-            pl_ledger_change(model, *holding, &held, &(struct pl_tally){0});
-        }
-        copy_holders(merge, from->imported.account, account);
+        replace_peak_holders(merge, from->imported.account, row);
         pl_replay_state_peak(model, row, (int64_t)from->peak.bytes);
         device->peak.time_ns = from->peak.time_ns + merge->shift_ns;
     }

@@ -5,6 +5,7 @@
 
 #include "model/lines.h"
 #include "model/sites.h"
+#include "model/source.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -20,6 +21,7 @@ struct pl_model *pl_model_create(void) {
     PL_EXTEND(model->frames, 1);
     PL_EXTEND(model->stacks, 1);
     PL_EXTEND(model->processes, 1);
+    model->source_index = pl_zalloc(1, sizeof *model->source_index);
     model->import.rank = PL_NONE;
     return model;
 }
@@ -73,6 +75,10 @@ void pl_model_destroy(struct pl_model *model) {
     pl_map_deinit(&model->marking.early_by_family);
     pl_map_deinit(&model->track_index);
     pl_site_finder_clear(&model->finder);
+    pl_sources_forget(model);
+    free(model->source_index);
+    PL_EACH (holdings, model->appended_peaks) arrfree(*holdings);
+    arrfree(model->appended_peaks);
     free(model);
 }
 

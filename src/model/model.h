@@ -405,6 +405,8 @@ struct pl_model {
     uint64_t largest_dropped_rise;
     struct pl_gain *gains;
     struct pl_site_finder finder;
+    struct pl_source_index *source_index; // Filled in as sources are asked for, by readers too.
+    uint32_t **appended_peaks;            // By device: the holdings that model/merge.h last filled.
     struct pl_map gain_index;
 
     uint64_t clock; // Orders the changes to the ledger against its marks.

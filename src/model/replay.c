@@ -71,6 +71,7 @@ struct track {
     int64_t level, last_known; // PL_NONE until there is one.
     int64_t sum, least_rise;
     ptrdiff_t peak_index, refusal_index;
+    uint32_t *holders; // Rows of the replay's.
 };
 
 struct replay {
@@ -117,6 +118,7 @@ static void credit(struct replay *replay, const struct pl_change *change) {
     if (row >= arrlenu(replay->holders)) {
         pl_map_put(&replay->holder_index, key, row = (uint32_t)arrlen(replay->holders));
         arrput(replay->holders, ((struct holder){change->device, change->stack}));
+        arrput(replay->tracks[change->device].holders, row);
     }
     struct holder *holder = &replay->holders[row];
     holder->bytes += change->bytes;
@@ -134,8 +136,9 @@ static void count_block(struct replay *replay, int64_t bytes) {
 
 static void write_holders(struct replay *replay, uint32_t account) {
     uint32_t device = replay->model->accounts[account].device;
-    PL_EACH (holder, replay->holders) {
-        if (holder->device != device || holder->bytes <= 0) continue;
+    PL_EACH (row, replay->tracks[device].holders) {
+        const struct holder *holder = &replay->holders[*row];
+        if (holder->bytes <= 0) continue;
         struct pl_tally tally = {(uint64_t)holder->bytes, holder->count > 0 ? holder->count : 1};
         *(holder->by_size ? &tally.sampled_resident : &tally.exact_resident) = tally.bytes;
         pl_replay_hold(replay->model, account, holder->stack, &tally);
@@ -265,6 +268,7 @@ void pl_replay(struct pl_model *model, struct pl_change *changes,
     if (options.keeps_history && replay.holders)
         PL_APPEND(model->history, changes, arrlenu(changes));
     pl_sizes_deinit(&replay.sizes);
+    for (uint32_t row = 0; row < devices; row++) arrfree(tracks[row].holders);
     arrfree(replay.holders);
     pl_map_deinit(&replay.holder_index);
 }

@@ -25,14 +25,29 @@ bool pl_source_changed_since(const char *path, int64_t unix_ns) {
     return changed_ns >= unix_ns && changed_ns <= pl_clock_ns(CLOCK_REALTIME);
 }
 
+// PL_ABSENT if there is none.
+static uint32_t find_row(const struct pl_model *model, uint32_t file) {
+    struct pl_source_index *index = model->source_index;
+    for (uint32_t row = (uint32_t)arrlen(index->lines); row < arrlenu(model->sources); row++) {
+        if (pl_map_get(&index->row_by_file, model->sources[row].file) == PL_ABSENT)
+            pl_map_put(&index->row_by_file, model->sources[row].file, row);
+        arrput(index->lines, NULL);
+    }
+    return pl_map_get(&index->row_by_file, file);
+}
+
+void pl_sources_forget(struct pl_model *model) {
+    PL_EACH (lines, model->source_index->lines) arrfree(*lines);
+    arrfree(model->source_index->lines);
+    pl_map_deinit(&model->source_index->row_by_file);
+}
+
 const char *pl_source_text(const struct pl_model *model, uint32_t file) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    PL_EACH (source, model->sources) {
-        if (source->file != file) continue;
-        const char *text = pl_text(model, source->text);
-        return pl_text_starts(text, byte_order_mark) ? text + strlen(byte_order_mark) : text;
-    }
-    return NULL;
+    uint32_t row = find_row(model, file);
+    if (row == PL_ABSENT) return NULL;
+    const char *text = pl_text(model, model->sources[row].text);
+    return pl_text_starts(text, byte_order_mark) ? text + strlen(byte_order_mark) : text;
 }
 
 static int line_length(const char *text) { return (int)strcspn(text, "\r\n"); }
@@ -42,17 +57,22 @@ static const char *after_line(const char *text) {
     return *text ? text + 1 + pl_text_starts(text, "\r\n") : text;
 }
 
-struct pl_source_line *pl_source_lines(const struct pl_model *model, uint32_t file) {
-    struct pl_source_line *lines = NULL;
-    for (const char *text = pl_source_text(model, file); text && *text; text = after_line(text))
+const struct pl_source_line *pl_source_lines(const struct pl_model *model, uint32_t file) {
+    uint32_t row = find_row(model, file);
+    if (row == PL_ABSENT) return NULL;
+    struct pl_source_line **known = &model->source_index->lines[row], *lines = NULL;
+    if (*known) return *known;
+    for (const char *text = pl_source_text(model, file); *text; text = after_line(text))
         arrput(lines, ((struct pl_source_line){text, line_length(text)}));
-    return lines;
+    return *known = lines;
 }
 
 char *pl_frame_source(const struct pl_model *model, const struct pl_frame *frame) {
-    const char *text = frame->line ? pl_source_text(model, frame->file) : NULL;
-    if (!text) return NULL;
-    for (uint32_t line = 1; line < frame->line && *text; line++) text = after_line(text);
-    text += strspn(text, " \t\f");
-    return *text ? pl_format("%.*s", (int)pl_lower(line_length(text), 1000), text) : NULL;
+    const struct pl_source_line *lines = frame->line ? pl_source_lines(model, frame->file) : NULL;
+    if (!lines || frame->line > arrlenu(lines)) return NULL;
+    struct pl_source_line line = lines[frame->line - 1];
+    int indent = (int)strspn(line.start, " \t\f");
+    return line.start[indent]
+               ? pl_format("%.*s", (int)pl_lower(line.length - indent, 1000), line.start + indent)
+               : NULL;
 }

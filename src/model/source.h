@@ -19,8 +19,16 @@ struct pl_source_line {
     const char *start; // Points into the model, and is not terminated.
     int length;        // Without the line's end.
 };
-// An stb_ds array, in which line 1 comes first.
-struct pl_source_line *pl_source_lines(const struct pl_model *model, uint32_t file);
+// An stb_ds array of the model's, in which line 1 comes first.
+const struct pl_source_line *pl_source_lines(const struct pl_model *model, uint32_t file);
+
+struct pl_source_index {
+    struct pl_map row_by_file;
+    struct pl_source_line *
+        *lines; // For each source that has been seen; NULL until they are needed.
+};
+// Needed after sources or texts were altered, rather than added.
+void pl_sources_forget(struct pl_model *model);
 
 // The text of a frame's line without its indentation, to be freed; NULL if there is none.
 char *pl_frame_source(const struct pl_model *model, const struct pl_frame *frame);

@@ -26,7 +26,8 @@ void pl_grid_put(struct pl_grid *grid, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    arrput(grid->cells, pl_format("%s", text));
+    size_t bytes = strlen(text) + 1;
+    arrput(grid->cells, memcpy(pl_realloc(NULL, bytes), text, bytes));
 }
 
 void pl_grid_count(struct pl_grid *grid, int64_t count) {
@@ -34,8 +35,10 @@ void pl_grid_count(struct pl_grid *grid, int64_t count) {
 }
 
 void pl_grid_size(struct pl_grid *grid, int64_t bytes) {
-    pl_grid_put(grid, bytes == PL_NONE ? "" : "%s%s", bytes < 0 ? "-" : "",
-                pl_size_text(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes).text);
+    if (bytes == PL_NONE) pl_grid_put(grid, "%s", "");
+    else
+        pl_grid_put(grid, "%s%s", bytes < 0 ? "-" : "",
+                    pl_size_text(bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes).text);
 }
 
 void pl_grid_ms(struct pl_grid *grid, int64_t time_ns) {

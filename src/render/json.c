@@ -104,6 +104,28 @@ static void write_findings(struct pl_json_page *page) {
     pl_json_end_array(json);
 }
 
+static void write_devices(struct pl_json_page *page) {
+    PL_AUTO_MAP struct pl_map owners = {
+        0}; // By name: a run, or the count of runs if it has several.
+    uint32_t count = (uint32_t)page->reports.count;
+    for (uint32_t run = 0; run < count; run++) {
+        PL_EACH (device, page->reports.runs[run].devices) {
+            uint64_t key = pl_text_hash(device->name, strlen(device->name));
+            uint32_t owner = pl_map_get(&owners, key);
+            pl_map_put(&owners, key, owner == PL_ABSENT || owner == run ? run : count);
+        }
+    }
+    pl_json_object(&page->json, "devices");
+    for (uint32_t run = 0; run < count; run++) {
+        turn_to(page, run);
+        PL_EACH (device, page->report->devices) {
+            uint64_t key = pl_text_hash(device->name, strlen(device->name));
+            pl_json_device(page, device, pl_map_get(&owners, key) != run);
+        }
+    }
+    pl_json_end_object(&page->json);
+}
+
 // A list that all runs share: `statement` writes the rows of each `report` that meets the
 // condition. If none does, the key is left out.
 #define LIST(page, key, condition, statement)                                                      \
@@ -274,12 +296,7 @@ void pl_json_report(struct pl_json_page *page) {
     if (severity >= 0) pl_json_string(&page->json, "severity", pl_severity_names[severity]);
     write_findings(page);
     LIST(page, "notices", true, write_notices(page));
-    pl_json_object(&page->json, "devices");
-    for (size_t run = 0; run < page->reports.count; run++) {
-        turn_to(page, run);
-        pl_json_devices(page);
-    }
-    pl_json_end_object(&page->json);
+    write_devices(page);
     LIST(page, "steps", report->model->import.has_spans || report->steps.count,
          pl_json_steps(page));
     LIST(page, "runs", true, write_run(page, true));

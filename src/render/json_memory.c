@@ -125,21 +125,12 @@ static void write_details(struct pl_json_page *page, const struct pl_device_repo
     pl_json_end_object(json);
 }
 
-static bool is_shared_name(const struct pl_json_page *page, const char *name) {
-    for (const struct pl_report *other = page->reports.runs;
-         other < page->reports.runs + page->reports.count; other++) {
-        PL_EACH (device, other->devices) {
-            if (other != page->report && !strcmp(device->name, name)) return true;
-        }
-    }
-    return false;
-}
-
-static void write_device(struct pl_json_page *page, const struct pl_device_report *device) {
+void pl_json_device(struct pl_json_page *page, const struct pl_device_report *device,
+                    bool has_shared_name) {
     struct pl_json *json = &page->json;
     PL_AUTO_FREE char *long_name =
         pl_format("%s/%s", pl_text(page->model, page->model->name), device->name);
-    pl_json_object(json, is_shared_name(page, device->name) ? long_name : device->name);
+    pl_json_object(json, has_shared_name ? long_name : device->name);
     if (page->reports.count > 1) pl_json_text(page, "run", page->model->name);
     pl_json_count(json, "peak_bytes", device->peak.breakdown.bytes);
     pl_json_seconds(json, "peak_at_s", device->peak.time_ns);
@@ -156,10 +147,6 @@ static void write_device(struct pl_json_page *page, const struct pl_device_repor
     if (device->timeline && !page->model->import.is_untimed)
         pl_json_timeline(json, device->timeline);
     pl_json_end_object(json);
-}
-
-void pl_json_devices(struct pl_json_page *page) {
-    PL_EACH (device, page->report->devices) write_device(page, device);
 }
 
 void pl_json_outcome(struct pl_json_page *page, struct pl_outcome outcome) {

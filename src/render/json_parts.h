@@ -26,6 +26,8 @@ void pl_json_card(struct pl_json_page *page, const struct pl_card_report *report
 void pl_json_shortage(struct pl_json *json, const struct pl_shortage *shortage);
 void pl_json_series(struct pl_json *json, const char *key, const struct pl_point *points);
 void pl_json_timeline(struct pl_json *json, const struct pl_point *points);
+void pl_json_device(struct pl_json_page *page, const struct pl_device_report *device,
+                    bool has_shared_name);
 // A frame, with its source.
 void pl_json_place(struct pl_json_page *page, uint32_t frame);
 // The rows of a ranked list that --top leaves.
@@ -37,8 +39,8 @@ void pl_json_place(struct pl_json_page *page, uint32_t frame);
 
 // Each writes one run's part of the key that it is named after.
 typedef void pl_json_part(struct pl_json_page *page);
-pl_json_part pl_json_devices, pl_json_processes, pl_json_refused, pl_json_spikes,
-    pl_json_spike_places, pl_json_checkpoints, pl_json_jumps, pl_json_patterns;
+pl_json_part pl_json_processes, pl_json_refused, pl_json_spikes, pl_json_spike_places,
+    pl_json_checkpoints, pl_json_jumps, pl_json_patterns;
 pl_json_part pl_json_report; // All of them.
 pl_json_part pl_json_job;    // The keys of a row of `jobs`.
 void pl_json_gpu_times(struct pl_json *json, const struct pl_gpu *gpu);

@@ -22,6 +22,10 @@ size_t pl_page_width(const struct pl_page *page) {
     return page->options.columns ? pl_min(page->options.columns, USUAL_COLUMNS) : USUAL_COLUMNS;
 }
 
+static size_t longest_line(const struct pl_page *page) {
+    return page->options.columns ? page->options.columns : LONGEST_UNCUT;
+}
+
 void pl_page_put(struct pl_page *page, enum pl_style style, const char *format, ...) {
     static const char *const codes[] = {
         [PL_BOLD] = "1", [PL_FAINT] = "2", [PL_ALARM] = "1;31", [PL_ACCENT] = "36"};
@@ -30,8 +34,7 @@ void pl_page_put(struct pl_page *page, enum pl_style style, const char *format, 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    size_t room =
-        pl_excess(page->options.columns ? page->options.columns : LONGEST_UNCUT, page->column);
+    size_t room = pl_excess(longest_line(page), page->column);
     if (!room || !*text) return;
     bool styled = page->options.colour && style != PL_PLAIN;
     if (styled) fprintf(page->out, "\033[%sm", codes[style]);
@@ -40,7 +43,8 @@ void pl_page_put(struct pl_page *page, enum pl_style style, const char *format, 
 }
 
 void pl_page_pad(struct pl_page *page, size_t column) {
-    pl_page_put(page, PL_PLAIN, "%*s", (int)pl_excess(column, page->column), "");
+    for (; page->column < pl_min(column, longest_line(page)); page->column++)
+        putc_unlocked(' ', page->out);
 }
 
 void pl_page_end_line(struct pl_page *page) {

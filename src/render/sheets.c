@@ -51,8 +51,11 @@ static void put_cell(struct flattener *flattener, struct row *row, const char *n
                      struct pl_cell cell) {
     struct pl_sheet *sheet = sheet_of(flattener, row);
     size_t count = arrlenu(sheet->columns), place = 0;
-    for (cell.column = 0; cell.column < count && strcmp(sheet->columns[cell.column], name) != 0;)
-        cell.column++;
+    cell.column = arrlen(row->cells) ? arrlast(row->cells).column + 1 : 0; // As it mostly is.
+    if (cell.column == count || strcmp(sheet->columns[cell.column], name) != 0) {
+        cell.column = 0;
+        while (cell.column < count && strcmp(sheet->columns[cell.column], name) != 0) cell.column++;
+    }
     if (cell.column == count) {
         for (size_t i = 0; i < count && arrlen(row->cells); i++)
             if (sheet->order[i] == arrlast(row->cells).column) place = i + 1;
@@ -143,10 +146,16 @@ static void end_row(struct flattener *flattener, const struct row *row) {
     arrput(sheet->rows, row->cells);
 }
 
+// Once for every cell, where printf would take a third of the time.
+static char *join_keys(const char *prefix, const char *key) {
+    char *keys = pl_realloc(NULL, strlen(prefix) + strlen(key) + 2);
+    stpcpy(stpcpy(stpcpy(keys, prefix), *prefix ? "." : ""), key);
+    return keys;
+}
+
 static char *name_table(const struct flattener *flattener, const struct row *parent,
                         const char *keys) {
-    return parent->sheet ? pl_format("%s.%s", sheet_of(flattener, parent)->name, keys)
-                         : pl_format("%s", keys);
+    return join_keys(parent->sheet ? sheet_of(flattener, parent)->name : "", keys);
 }
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the report's own keys go.
@@ -192,7 +201,7 @@ static void take_numbers(struct flattener *flattener, struct row *row, const cha
 
 static void take_members(struct flattener *flattener, struct row *row, const char *prefix) {
     PL_SCAN_MEMBERS (key, &flattener->scan) {
-        PL_AUTO_FREE char *keys = pl_format("%s%s%s", prefix, *prefix ? "." : "", key);
+        PL_AUTO_FREE char *keys = join_keys(prefix, key);
         char first = pl_scan_peek(&flattener->scan);
         if (first != '{' && first != '[') take_scalar(flattener, row, keys);
         else if (ends_in_keys(keys, "devices")) take_devices(flattener, row, keys);

@@ -109,7 +109,7 @@ static void put_numbered(struct pl_grid *grid, uint32_t number, struct pl_source
 static void put_excerpt(struct pl_page *page, const struct pl_report *report,
                         const struct pl_excerpt *excerpt) {
     const struct pl_model *model = page->model;
-    PL_AUTO_ARRAY struct pl_source_line *texts = pl_source_lines(model, excerpt->file);
+    const struct pl_source_line *texts = pl_source_lines(model, excerpt->file);
     const struct pl_line idle = pl_line_unknown(0);
     struct pl_grid grid = {0};
     pl_grid_head(&grid, FIGURE_HEADINGS "|Line|<");
