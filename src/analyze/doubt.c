@@ -4,15 +4,18 @@
 
 #include "analyze/job.h"
 
-// These two signals are how a server is told to stop. A shell reports them as 128 more, and Ray
-// ends every worker with status 1.
+bool pl_process_was_dismissed(const struct pl_model *model, const struct pl_process *process) {
+    return process->outcome.kind == PL_EXITED && process->outcome.code == 1 &&
+           strstr(pl_text(model, process->command), "/ray/_private/workers/");
+}
+
+// These two signals are how a server is told to stop. A shell reports them as 128 more.
 static bool was_stopped(const struct pl_report *report) {
     struct pl_outcome outcome = report->subject->outcome;
     int signal = outcome.kind == PL_SIGNALED ? (int)outcome.code : (int)outcome.code - 128;
     return signal == SIGTERM || signal == SIGINT ||
-           (outcome.kind == PL_EXITED &&
-            (report->run.asked_to_end_ns ||
-             (outcome.code == 1 && strstr(pl_text(report->model, report->run.job), "ray "))));
+           (outcome.kind == PL_EXITED && report->run.asked_to_end_ns) ||
+           pl_process_was_dismissed(report->model, report->subject);
 }
 
 const char *pl_report_doubt(const struct pl_report *report) {

@@ -62,7 +62,7 @@ struct pl_host {
 };
 
 // What makes a rank the straggler of a step.
-enum pl_lag_basis { PL_WAITED_LEAST, PL_TOOK_LONGEST, PL_STARTED_LAST, PL_LAGS_OVERALL };
+enum pl_lag_basis { PL_WAITED_LEAST, PL_TOOK_LONGEST, PL_STARTED_LAST, PL_LAGS_OVERALL, PL_EVEN };
 extern const char *const pl_lag_basis_names[];
 
 // One step, as all the ranks that have it took it.
@@ -70,7 +70,7 @@ struct pl_joint_step {
     struct pl_turn {
         uint32_t rank, step; // Rows of the job and of its model.
     } * turns;
-    const struct pl_rank *straggler;
+    const struct pl_rank *straggler; // NULL if the ranks are even.
     enum pl_lag_basis basis;
     int64_t median_ns, lag_ns, collective_ns; // The last is the median too.
 };

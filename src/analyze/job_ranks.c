@@ -1,6 +1,7 @@
 // Finds the ranks in one run, and sums each up.
 #include <inttypes.h>
 
+#include "analyze/doubt.h"
 #include "analyze/findings.h"
 #include "analyze/job_parts.h"
 #include "analyze/labels.h"
@@ -152,10 +153,7 @@ static void take_fate(const struct pl_intake *intake, struct pl_rank *rank) {
     rank->ended_ns = process->ended_ns ? process->ended_ns : run->duration_ns;
     rank->is_unfinished = head && !process->ended_ns && !run->finished;
     rank->was_stopped = run->asked_to_end_ns && run->asked_to_end_ns <= rank->ended_ns;
-    // Ray ends all its workers with this status when their job is done.
-    if (strstr(pl_text(intake->model, process->command), "/ray/_private/workers/") &&
-        rank->outcome.kind == PL_EXITED && rank->outcome.code == 1)
-        rank->was_dismissed = true;
+    rank->was_dismissed = pl_process_was_dismissed(intake->model, process);
     rank->last_words = last_words_of(intake, head, rank);
     // The SIGKILL that follows a scheduler's SIGTERM would otherwise pass for a crash.
     if (!rank->was_stopped || !rank->last_words) return;

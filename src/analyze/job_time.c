@@ -9,7 +9,8 @@ const char *const pl_clocks_names[] = {[PL_ONE_CLOCK] = "one",
 const char *const pl_lag_basis_names[] = {[PL_WAITED_LEAST] = "waited_least",
                                           [PL_TOOK_LONGEST] = "took_longest",
                                           [PL_STARTED_LAST] = "started_last",
-                                          [PL_LAGS_OVERALL] = "lags_overall"};
+                                          [PL_LAGS_OVERALL] = "lags_overall",
+                                          [PL_EVEN] = "even"};
 
 enum { NOTABLE_PART = 20 }; // A lag under a twentieth of the time is jitter.
 
@@ -290,7 +291,12 @@ void pl_job_find_lag(struct pl_job *job) {
     PL_EACH (step, job->steps) {
         find_straggler(job, step);
         total_ns += step->median_ns;
-        if (step->lag_ns != PL_NONE && step->lag_ns <= step->median_ns / NOTABLE_PART) continue;
+        if (step->lag_ns != PL_NONE && step->lag_ns <= step->median_ns / NOTABLE_PART) {
+            if (step->lag_ns < pl_higher(step->median_ns / 100, PL_MS))
+                *step = (struct pl_joint_step){step->turns,     NULL,    PL_EVEN,
+                                               step->median_ns, PL_NONE, step->collective_ns};
+            continue;
+        }
         struct pl_rank *rank = &job->ranks[step->straggler - job->ranks];
         rank->straggles++;
         rank->lag_ns += pl_higher(step->lag_ns, 0);

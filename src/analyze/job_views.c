@@ -54,7 +54,9 @@ const struct pl_host **pl_job_telling_hosts(const struct pl_job *job, size_t mos
 
 const struct pl_joint_step **pl_job_telling_steps(const struct pl_job *job, size_t most) {
     struct scored *scores = NULL;
-    PL_EACH (step, job->steps) arrput(scores, ((struct scored){(double)step->lag_ns, step}));
+    PL_EACH (step, job->steps)
+        arrput(scores,
+               ((struct scored){step->straggler ? (double)pl_higher(step->lag_ns, 0) : -1, step}));
     return keep_best(scores, most);
 }
 

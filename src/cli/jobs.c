@@ -5,6 +5,7 @@
 #include "analyze/attempts.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/ruins.h"
 #include "model/merge.h"
 
 enum { NOT_CHOSEN = PL_ABSENT - 1 };
@@ -44,11 +45,22 @@ static struct pl_job_group *find_group(const struct pl_jobs *jobs, const struct 
     return best;
 }
 
-// The model's address stays the same, since the list of runs holds it.
+// The model's address stays the same, since the list of runs holds it. It still says whose it is.
 static void hollow(struct pl_model *model) {
     PL_AUTO_MODEL struct pl_model *other = pl_model_create();
     other->name = pl_model_text(other, pl_text(model, model->name));
     pl_model_append_inputs(other, model);
+    other->import.is_imported = model->import.is_imported;
+    other->import.rank = model->import.rank;
+    PL_EACH (run, model->runs)
+        arrput(other->runs,
+               ((struct pl_run){.host = pl_model_text(other, pl_text(model, run->host)),
+                                .job = pl_model_text(other, pl_text(model, run->job)),
+                                .world_size = run->world_size}));
+    PL_AUTO_ARRAY int64_t *ranks = pl_ranks_list(model);
+    PL_EACH (rank, ranks)
+        arrput(other->processes,
+               ((struct pl_process){.role = PL_IS_RANK, .rank = (uint32_t)*rank}));
     struct pl_model contents = *model;
     *model = *other;
     *other = contents;
@@ -92,11 +104,15 @@ static void *prepare(void *context, struct pl_model *model) {
     return jobs->has_pipe ? NULL : analyse(jobs, model);
 }
 
+static uint32_t attempt_of(const struct pl_jobs *jobs, size_t member) {
+    return pl_map_get(&jobs->plan, jobs->members[member].key);
+}
+
 // Takes over the run.
 static void join(struct pl_jobs *jobs, uint32_t member, struct pl_analysed_run *run) {
     struct pl_model *model = jobs->members[member].model;
     const struct pl_identity *own = &jobs->identities[member];
-    uint32_t attempt = pl_map_get(&jobs->plan, jobs->members[member].key);
+    uint32_t attempt = attempt_of(jobs, member);
     struct pl_job_group *group = find_group(jobs, own, attempt);
     if (!group) {
         arrput(jobs->groups, ((struct pl_job_group){member, attempt, own->period,
@@ -173,22 +189,33 @@ static char *folder_of(const struct pl_model *model) {
     return pl_path_folder(pl_text(model, model->inputs->path));
 }
 
-// Only its name can say whose a ruined file is.
-static void place_ruin(struct pl_jobs *jobs, const char *path) {
-    int64_t rank = pl_path_rank(path);
-    PL_AUTO_FREE char *folder = pl_path_folder(path);
-    if (rank == PL_NONE || jobs->question.choice.hosts ||
-        !pl_rank_choice_admits(&jobs->question.choice, rank, ""))
-        return;
-    PL_EACH (group, jobs->groups) {
-        PL_AUTO_FREE char *own_folder = folder_of(*group->models);
-        if ((arrlen(jobs->groups) > 1 && strcmp(own_folder, folder) != 0) ||
-            pl_map_get(&group->ranks, (uint64_t)rank) != PL_ABSENT ||
-            (group->job->world_size && rank >= group->job->world_size))
-            continue;
-        pl_job_add_unreadable(group->job, rank);
-        return;
+// With several jobs, a ruined file is only for those in its folder. Takes the ones that it places.
+static void place_ruins(struct pl_jobs *jobs, struct pl_job_group *group, const char **ruins) {
+    PL_AUTO_FREE char *own_folder = folder_of(*group->models);
+    PL_AUTO_ARRAY const char **near = NULL;
+    PL_AUTO_ARRAY const char ***places = NULL;
+    PL_EACH (ruin, ruins) {
+        PL_AUTO_FREE char *folder = *ruin ? pl_path_folder(*ruin) : NULL;
+        if (!folder || (arrlen(jobs->groups) > 1 && strcmp(own_folder, folder) != 0)) continue;
+        arrput(near, *ruin);
+        arrput(places, ruin);
     }
+    if (!near) return;
+    PL_AUTO_ARRAY struct pl_sibling *siblings = NULL;
+    for (size_t row = 0; row < arrlenu(jobs->members); row++) {
+        const struct pl_model *model = jobs->members[row].model;
+        uint32_t role = pl_map_get(&jobs->roles, (uintptr_t)model);
+        if (role == group - jobs->groups ||
+            (role == NOT_CHOSEN && attempt_of(jobs, row) == attempt_of(jobs, group->first)))
+            arrput(siblings, ((struct pl_sibling){pl_text(model, model->inputs->path),
+                                                  host_of(model), jobs->identities[row].ranks}));
+    }
+    PL_AUTO_ARRAY int64_t *ranks = pl_ruins_place(near, siblings, group->job->world_size);
+    PL_EACH (rank, ranks) {
+        if (pl_rank_choice_admits(&jobs->question.choice, *rank, ""))
+            pl_job_add_unreadable(group->job, *rank);
+    }
+    for (size_t i = 0; i < arrlenu(places); i++) *places[i] = near[i];
 }
 
 // After the folder that all its files are in.
@@ -210,14 +237,16 @@ static char *name_job(const struct pl_job_group *group) {
 }
 
 static void close_jobs(struct pl_jobs *jobs, const struct pl_runs *runs) {
-    PL_EACH (file, runs->unreadable) place_ruin(jobs, file->path);
+    PL_AUTO_ARRAY const char **ruins = NULL;
+    PL_EACH (file, runs->unreadable) arrput(ruins, file->path);
     PL_AUTO_MODEL struct pl_model *taken = pl_model_create();
     PL_EACH (model, runs->models) {
         pl_model_text(taken, pl_text(*model, (*model)->name));
         if (pl_map_get(&jobs->roles, (uintptr_t)*model) == PL_ABSENT && (*model)->inputs->damage)
-            place_ruin(jobs, pl_text(*model, (*model)->inputs->path));
+            arrput(ruins, pl_text(*model, (*model)->inputs->path));
     }
     PL_EACH (group, jobs->groups) {
+        place_ruins(jobs, group, ruins);
         struct pl_model *joint = group->job->model;
         PL_EACH (model, group->models)
             group->job->parts[model - group->models].name =

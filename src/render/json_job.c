@@ -105,7 +105,7 @@ static void write_straggler(struct pl_json_page *page, const struct pl_joint_ste
     pl_json_text(page, "step", step->name);
     pl_json_known_string(json, "phase", pl_phase_names[step->phase]);
     pl_json_figure(json, "number", step->number);
-    name_rank(page, joint->straggler);
+    if (joint->straggler) name_rank(page, joint->straggler);
     pl_json_ms(json, "lag_ms", joint->lag_ns);
     pl_json_string(json, "basis", pl_lag_basis_names[joint->basis]);
     pl_json_ms(json, "median_ms", joint->median_ns);

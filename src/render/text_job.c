@@ -124,7 +124,8 @@ static void put_stragglers(struct pl_page *page, const struct pl_job *job) {
     static const char *const reasons[] = {[PL_WAITED_LEAST] = "waited least",
                                           [PL_TOOK_LONGEST] = "took longest",
                                           [PL_STARTED_LAST] = "started last",
-                                          [PL_LAGS_OVERALL] = "lags overall"};
+                                          [PL_LAGS_OVERALL] = "lags overall",
+                                          [PL_EVEN] = ""};
     PL_AUTO_ARRAY const struct pl_joint_step **steps =
         pl_job_telling_steps(job, pl_page_rows(page, arrlenu(job->steps), USUAL_STEPS));
     struct pl_grid grid = {0};
@@ -136,7 +137,8 @@ static void put_stragglers(struct pl_page *page, const struct pl_job *job) {
         pl_grid_put(&grid, "%s", pl_phase_names[step->phase]);
         pl_grid_time(&grid, joint->median_ns);
         pl_grid_time(&grid, joint->collective_ns);
-        put_who(&grid, job, joint->straggler);
+        if (joint->straggler) put_who(&grid, job, joint->straggler);
+        else pl_grid_put(&grid, "none");
         pl_grid_time(&grid, joint->lag_ns);
         pl_grid_put(&grid, "%s", reasons[joint->basis]);
     }

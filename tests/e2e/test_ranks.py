@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from browser import Visit
+from gpu_harness import client_script, machine
 from harness import (
     MIB,
     PEAKLINE,
@@ -395,3 +396,67 @@ def test_a_capture_cut_short_is_damaged_and_the_others_are_merged():
     job = only(warned_report("job")[0]["jobs"])
     assert (job["damaged_ranks"], job["first_death"]["rank"]) == ([2], 1)
     assert pick(job["ranks"], "rank") == [0, 1, 2]
+
+
+def test_ranks_that_differ_by_microseconds_have_no_straggler():
+    for rank in range(3):
+        rank_trace(rank, synchronised([20 + rank / 100, 20 - 3 * (rank == 1)]), size=3)
+    even, uneven = job_of("job")["stragglers"]
+    assert (even["basis"], "rank" in even, "lag_ms" in even) == ("even", False, False)
+    assert (uneven["rank"], uneven["lag_ms"]) == (1, 3)
+    assert table(output("report", "job"), "The straggler in each step")[1].endswith("none")
+
+
+@pytest.mark.parametrize(
+    ("present", "ruins", "damaged"),
+    [
+        ([0, 1, 2], ["train-node1-77.json"], [3]),
+        ([0, 1], ["train-node1-77.json", "train-node1-78.json"], [2, 3]),
+        ([0, 1, 2], ["train-node1-77.json", "log.txt"], [3]),
+        ([0, 1, 2], ["log.txt"], []),
+        ([0, 1], ["train-node1-77.json"], []),  # It could be either's.
+        ([0, 1], ["worker3.json"], [3]),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_a_damaged_rank_whatever_its_name(present, ruins, damaged):
+    for rank in present:
+        rank_trace(rank, synchronised([10]), host_name=f"node{rank // 2}")
+    for name in ruins:
+        write(f"job/{name}", b"")
+    job = only(warned_report("job")[0]["jobs"])
+    assert job["damaged_ranks"] == damaged
+    assert job["missing_ranks"] == sorted({0, 1, 2, 3} - {*present, *damaged})
+
+
+def test_the_host_in_a_ruined_files_name_narrows_down_its_rank():
+    for rank in 0, 1, 2:
+        rank_trace(rank, synchronised([10]), size=6, host_name=f"node{rank // 2}")
+    write("job/train-node1-77.json", bytes(64))
+    job = only(warned_report("job")[0]["jobs"])
+    assert (job["damaged_ranks"], job["missing_ranks"]) == ([3], [4, 5])
+
+
+@pytest.mark.parametrize(("program", "status"), [("ray/_private/workers/w.sh", 0), ("job.sh", 2)])
+def test_status_1_is_no_failure_for_a_ray_worker_but_is_for_its_driver(program, status):
+    path = Path(write(program, "exit 1")).resolve()
+    for name in "ab":
+        execute(PEAKLINE, "run", "-q", "-o", "job/", "sh", path, name, env={"RAY_JOB_ID": "01"})
+    assert ("first_death" in job_of("job")) == bool(status)
+    assert execute(PEAKLINE, "check", "--max-peak", "1GiB", "job").returncode == status
+
+
+def test_ranks_share_a_gpu_only_if_they_give_the_same_uuid():
+    client_script("use(); take(int(sys.argv[1])); print(flush=True); sys.stdin.read()")
+    with contextlib.ExitStack() as stack:
+        ranks = []
+        for rank, (gpu, mib) in enumerate([("0", 100), ("0", 200), ("1", 400)]):
+            member = {"RANK": str(rank), "WORLD_SIZE": "3", "CUDA_VISIBLE_DEVICES": gpu}
+            command = [PEAKLINE, "run", "-q", "-o", "job/%r.peak", "--", PYTHON, "job.py", mib]
+            ranks.append(stack.enter_context(Process(command, machine() | member)))
+            ranks[-1].read_line()
+        for process in ranks:
+            process.finish()
+    answer = report("job")
+    on_gpus = {name: size for name, size in peaks(answer).items() if "cuda" in name}
+    assert on_gpus == {"0.peak/cuda:0": 300 * MIB, "2.peak/cuda:0": 400 * MIB}
+    assert pick(answer["jobs"][0]["ranks"], "gpu_peak_bytes") == [100 * MIB, 200 * MIB, 400 * MIB]

@@ -218,7 +218,7 @@ export interface Host {
   limit_bytes?: number;
 }
 
-export interface Straggler extends Member {
+export interface Straggler extends Partial<Member> {
   step?: string;
   number?: number;
   lag_ms?: number;

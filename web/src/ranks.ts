@@ -115,9 +115,9 @@ const stragglerColumns: Column<Straggler>[] = [
   figure("Number", (row) => row.number, String),
   figure("Median", (row) => row.median_ms, milliseconds),
   figure("In collectives", (row) => row.collective_ms, milliseconds),
-  text("Straggler", (row) => row.name),
+  text("Straggler", (row) => row.name ?? "none"),
   bar("By", (row) => row.lag_ms, milliseconds),
-  text("Because it", (row) => row.basis.replace("_", " ")),
+  text("Because it", (row) => row.name && row.basis.replace("_", " ")),
 ];
 
 function excessTab(run: Run, job: Job, side: "cpu" | "gpu"): Tab {
