@@ -78,9 +78,24 @@ char **pl_environment_adapt(char *const *environment, const char *agent, const c
     return adapted;
 }
 
+// Go's runtime and /proc/PID/environ read the text that the program started with.
+static void erase_from_original(char *const *original) {
+    for (; *original; original++) {
+        char *preload = (char *)value_of(*original, PRELOAD);
+        const char *kept = pl_environment_get(environ, PRELOAD);
+        if (mentions_agent(preload) && kept) strncpy(preload, kept, strlen(preload));
+        else if (mentions_agent(preload) || value_of(*original, PL_SESSION_VARIABLE) ||
+                 value_of(*original, PL_HIDE_VARIABLE))
+            memset(*original, 0, strlen(*original));
+    }
+}
+
 void pl_environment_hide(void) {
     if (!pl_environment_get(environ, PL_HIDE_VARIABLE)) return;
     // A copy, because some runtimes find the auxiliary vector by walking past the original.
-    void *room = malloc(room_for(environ, NULL));
-    if (room) environ = pl_environment_adapt(environ, NULL, NULL, room);
+    char *const *original = environ;
+    void *room = malloc(room_for(original, NULL));
+    if (!room) return;
+    environ = pl_environment_adapt(original, NULL, NULL, room);
+    erase_from_original(original);
 }

@@ -98,6 +98,13 @@ def test_emptied_environment_stays_empty():
     assert profile("env", "-i", "env").stdout == ""
 
 
+@pytest.mark.parametrize("given", [[], ["A=1", "LD_PRELOAD=libm.so.6"]])
+def test_emptied_environment_is_also_clean_where_go_reads_it(given):
+    report = profile("env", "-i", *given, "cat", "/proc/self/environ")
+    assert list(filter(None, report.stdout.split("\0"))) == given
+    assert report.root["followed"]
+
+
 def test_job_inherits_the_same_descriptors():
     with open("extra", "w") as extra:
         assert_same_as_bare("ls", "/proc/self/fd", pass_fds=[extra.fileno()])
