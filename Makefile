@@ -10,7 +10,7 @@ TEST_PACKAGES := chromium g++ iproute2 openmpi-bin procps golang-go python3 pyth
 	$(if $(filter aarch64,$(shell uname -m)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 C_FILES = $(shell find include src python examples tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all packages demo test test-guest test-aarch64 test-pitfalls sanitize lint soak bench install wheel clean
+.PHONY: all packages demo test test-guest test-aarch64 test-pitfalls test-suites sanitize lint soak bench install wheel clean
 
 all: packages
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
@@ -90,6 +90,18 @@ test-pitfalls: $(VENV)/installed $(if $(PEAKLINE_TORCH_PYTHON),,$(VENV)/torch/in
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
 	PEAKLINE=$(abspath $(BUILD))/bin/peakline PEAKLINE_PYTHONS=$$(tools/install-pythons) $(VENV)/bin/python -m pytest -q \
 		-m pitfall tests/e2e tests/long/test_pitfalls.py
+
+# NumPy's tests have a venv of their own, since Hypothesis would load itself into every pytest.
+$(VENV)/suites/installed: tests/requirements-suites.txt | $(VENV)/installed
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
+	touch $@
+
+test-suites: all $(VENV)/suites/installed
+	@tools/install-packages $(TEST_PACKAGES) $(if $(shell command -v javac),,default-jdk-headless) \
+		$(if $(shell command -v rustc),,rustc)
+	pythons=$$(tools/install-python-suites) && PEAKLINE=$(abspath $(BUILD))/bin/peakline PEAKLINE_SUITE_PYTHONS=$$pythons \
+		$(VENV)/bin/python -m pytest -qs $(addprefix tests/long/test_,runtimes.py unprivileged.py suites.py)
 
 bench: $(VENV)/installed
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
