@@ -1,5 +1,4 @@
 // peakline diff: what changed between two runs, or two moments of one.
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -65,17 +64,9 @@ static struct pl_error *go_to_moment(const struct request *request, struct side 
                                      const struct pl_analysis *analysis) {
     struct pl_instant instant = PL_USUAL_INSTANT;
     struct pl_error *error =
-        side->moment ? pl_instant_find(analysis->reports, side->moment, &instant) : NULL;
+        side->moment ? pl_request_find_moment(analysis, side->path, side->moment, &instant) : NULL;
     if (!error && instant.time_ns != PL_NONE) {
-        struct stat status;
-        if (arrlen(analysis->reports) > 1)
-            error = pl_error_hint(pl_error_create("it has several runs, each with its own clock"),
-                                  "name one of its files");
-        else if (!strcmp(side->path, "-") || stat(side->path, &status) ||
-                 !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-            error = pl_error_hint(pl_error_create("a pipe cannot be read again to reach a moment"),
-                                  "save it to a file first");
-        else error = read_side(request, side->path, instant.time_ns, &side->at_moment);
+        error = read_side(request, side->path, instant.time_ns, &side->at_moment);
         analysis = &side->at_moment;
     }
     side->result =

@@ -199,7 +199,7 @@ static struct pl_error *check_use(const struct request *request) {
         return pl_error_create("--reduced is for scalene");
     const struct pl_question *question = &request->common.question;
     bool has_moments = format->render_stacks || format->write == export_csv;
-    if (question->at_ns != PL_NONE && !has_moments)
+    if ((question->at_ns != PL_NONE || request->common.moment) && !has_moments)
         return pl_error_create("--at is for pprof, speedscope, folded and csv");
     if (question->pid && !has_moments && format->write != export_perfetto)
         return pl_error_create("--pid is for pprof, speedscope, folded, perfetto and csv");

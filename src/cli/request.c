@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "analyze/devices.h"
 #include "base/units.h"
@@ -28,9 +29,9 @@ const char *pl_request_take(void *context, int option, const char *value) {
     uint64_t number;
     switch (option) {
     case 'a':
-        return pl_parse_seconds(value, &request->question.at_ns)
-                   ? NULL
-                   : "--at takes seconds since the start";
+        request->question.at_ns = PL_NONE;
+        request->moment = pl_parse_seconds(value, &request->question.at_ns) ? NULL : value;
+        return NULL;
     case 'p':
         request->question.pid =
             pl_parse_count(value, &number) && number <= INT32_MAX ? (uint32_t)number : 0;
@@ -132,9 +133,51 @@ static struct pl_error *check_limits(const struct pl_given_limit *limits,
     return NULL;
 }
 
+static struct pl_error *check_rereading(const char *path) {
+    struct stat status;
+    bool is_pipe = !strcmp(path, "-") ||
+                   (!stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+    return is_pipe ? pl_error_hint(pl_error_create("a pipe cannot be read again to reach a moment"),
+                                   "save it to a file first")
+                   : NULL;
+}
+
+struct pl_error *pl_request_find_moment(const struct pl_analysis *analysis, const char *path,
+                                        const char *name, struct pl_instant *instant) {
+    struct pl_error *error = pl_instant_find(analysis->reports, name, instant);
+    if (error || instant->time_ns == PL_NONE) return error;
+    if (arrlen(analysis->reports) > 1)
+        return pl_error_hint(pl_error_create("it has several runs, each with its own clock"),
+                             "name one of its files");
+    return check_rereading(path);
+}
+
+// Finding a checkpoint takes a reading of its own.
+static struct pl_error *time_moment(const struct pl_request *request, char *const *paths,
+                                    size_t count, int64_t *at_ns) {
+    PL_CLEANUP(pl_analysis_deinit) struct pl_analysis whole;
+    struct pl_question question = request->question;
+    question.merges_ranks = false;
+    struct pl_error *error = pl_analysis_list(&whole, paths, count, request->output);
+    if (!error) error = check_rereading(*paths);
+    if (!error) error = pl_analysis_run(&whole, request->reading, question);
+    if (error) return error;
+    struct pl_instant instant;
+    if ((error = pl_request_find_moment(&whole, *paths, request->moment, &instant)))
+        return pl_error_prefix(error, "--at takes a moment of the input");
+    *at_ns = instant.kind == PL_INSTANT_START ? 0
+             : instant.kind == PL_INSTANT_END && instant.time_ns == PL_NONE
+                 ? whole.reports->run.duration_ns
+                 : instant.time_ns;
+    return NULL;
+}
+
 struct pl_error *pl_request_read(const struct pl_request *request, char *const *paths, size_t count,
                                  struct pl_analysis *analysis) {
+    struct pl_question question = request->question;
     struct pl_error *error = pl_analysis_list(analysis, paths, count, request->output);
-    if (!error) error = pl_analysis_run(analysis, request->reading, request->question);
-    return error ? error : check_limits(request->question.limits, analysis);
+    analysis->is_repeat = request->moment && strcmp(request->moment, "peak") != 0;
+    if (!error && analysis->is_repeat) error = time_moment(request, paths, count, &question.at_ns);
+    if (!error) error = pl_analysis_run(analysis, request->reading, question);
+    return error ? error : check_limits(question.limits, analysis);
 }

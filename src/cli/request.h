@@ -1,6 +1,7 @@
 // What the commands that read inputs have in common: their options, and how they are parsed.
 #pragma once
 
+#include "analyze/instant.h"
 #include "cli/analysis.h"
 #include "cli/commands.h"
 
@@ -9,6 +10,7 @@ struct pl_request {
     const char *output;
     const void *format; // A row of the command's table; NULL unless the user implied one.
     uint64_t top;
+    const char *moment; // What --at was given, if that is no time.
     struct pl_question question;
     struct pl_read_options reading;
 };
@@ -37,6 +39,10 @@ const char *pl_request_take(void *request, int option, const char *value);
 struct pl_error *pl_request_read(const struct pl_request *request, char *const *paths, size_t count,
                                  struct pl_analysis *analysis);
 
+// Finds a moment in what was read from `path`, and checks that a second reading can stop there.
+struct pl_error *pl_request_find_moment(const struct pl_analysis *analysis, const char *path,
+                                        const char *name, struct pl_instant *instant);
+
 // Parts "NAME=VALUE" and returns the value. Without a name, `name` is left empty.
 const char *pl_option_split(const char *text, char *name, size_t room);
 
@@ -54,7 +60,7 @@ enum { PL_RANK_OPTION = 128, PL_HOST_OPTION };
     "      --limit [DEVICE=]SIZE  Judge the peak against this, such as 256GiB or cuda:0=80GiB\n"
 #define PL_FOCUS_OPTIONS {"at", required_argument, NULL, 'a'}, {"pid", required_argument, NULL, 'p'}
 #define PL_FOCUS_USAGE \
-    "      --at SECONDS           That moment instead of the peak\n" \
+    "      --at MOMENT            Instead of the peak: a time such as 90s, a checkpoint, step:N or end\n" \
     "      --pid PID              One process, at its own peak\n"
 #define PL_FILE_OPTIONS PL_SELECTION_OPTIONS, {"columns", required_argument, NULL, 'c'}
 #define PL_FILE_USAGE PL_SELECTION_USAGE \

@@ -8,6 +8,8 @@ from harness import (
     MIB,
     PYTHON,
     WITH_PACKAGE,
+    Report,
+    about,
     not_sanitized,
     only,
     peakline,
@@ -47,6 +49,26 @@ def test_a_slip_gets_a_hint(words, status, hint):
 
 def test_help_takes_a_command():
     assert peakline("help", "check").stdout == peakline("check", "--help").stdout
+
+
+def test_at_takes_the_moments_that_diff_does():
+    job = script("""
+        import peakline, time
+        data = b"d" * (40 << 20)  # @data
+        time.sleep(0.1)
+        peakline.mark("loaded")
+        time.sleep(0.1)
+        del data
+        result = b"r" * (80 << 20)  # @result
+        time.sleep(0.3)
+    """)
+    profile(PYTHON, job, env=WITH_PACKAGE)
+    for moment, tag, mib in [("loaded", "data", 40), ("end", "result", 80)]:
+        largest = Report("--at", moment).cpu["at"]["sites"][0]
+        assert (tag_of(largest), largest["bytes"]) == (tag, about(mib))
+    assert text_report("--at", "peak") == text_report()
+    assert "its checkpoints are loaded" in peakline("report", "--at", "load", CAPTURE).stderr
+    assert "a pipe cannot" in peakline("report", "--at", "loaded", "-").stderr
 
 
 # The turns follow the clock, so that a busy machine does not bend the growth.
