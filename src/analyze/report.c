@@ -82,10 +82,11 @@ static void add_refusals(struct pl_report *report, const struct pl_books *books,
 }
 
 // A small helper that came and went, such as the ldconfig that importing PyTorch runs, is listed
-// among the processes but is not worth a note.
+// among the processes but is not worth a note. Nor is a child that was killed as it started.
 static bool needs_notice(const struct pl_report *report, const struct pl_process_report *result) {
     const struct pl_process *process = result->process;
-    bool slight = process != report->subject && process->outcome.kind == PL_EXITED &&
+    bool is_over = process->outcome.kind == PL_EXITED || process->outcome.kind == PL_SIGNALED;
+    bool slight = process != report->subject && is_over &&
                   process->ended_ns - process->started_ns < PL_SECOND &&
                   result->peak_bytes < 4 * PL_MIB;
     return process->unfollowed_because && !slight;

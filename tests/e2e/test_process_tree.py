@@ -257,3 +257,14 @@ def test_process_that_is_not_followed_is_listed(build):
     process = only(process for process in report["processes"] if not process["followed"])
     assert process["peak_bytes"] == about(64)
     assert f"no allocation data for process {process['pid']}" in only(report["notices"])
+
+
+def test_child_that_is_killed_as_it_starts_gets_no_note():
+    report = profile_script("""
+        import subprocess
+        for _ in range(5):
+            with subprocess.Popen(["sleep", "60"]) as child:
+                child.kill()
+    """)
+    assert len(report["processes"]) == 6
+    assert report["notices"] == []
