@@ -23,6 +23,16 @@ static uint64_t level_near_limit(const struct pl_report *report, int64_t time_ns
     return device->limit_bytes && bytes >= pl_near_limit(device->limit_bytes) ? bytes : 0;
 }
 
+// Then the kernel's record is not missing, and this one was killed in the aftermath.
+static bool is_beside_oom_kill(const struct pl_report *report, const struct pl_process *process) {
+    PL_EACH (other, report->model->processes) {
+        if (other->outcome.kind == PL_OOM_KILLED &&
+            llabs(other->ended_ns - process->ended_ns) < 2 * PL_SECOND)
+            return true;
+    }
+    return false;
+}
+
 static bool is_crash(uint32_t number) {
     return number == SIGKILL || number == SIGSEGV || number == SIGBUS || number == SIGABRT ||
            number == SIGILL || number == SIGFPE;
@@ -45,6 +55,7 @@ static void find_deaths(struct pl_report *report) {
                              ? level_near_limit(report, process->ended_ns ? process->ended_ns
                                                                           : report->run.duration_ns)
                              : 0;
+        if (level && outcome.kind == PL_SIGNALED && is_beside_oom_kill(report, process)) level = 0;
         // Jobs that succeed often kill their own helpers.
         bool succeeded =
             report->subject->outcome.kind == PL_EXITED && !report->subject->outcome.code;

@@ -201,18 +201,20 @@ def test_childs_address_space_limit_is_not_the_jobs(cgroup):
 def test_kill_goes_to_the_largest_of_those_that_died_together(cgroup):
     source = """
         import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         if not (idle := os.fork()):
             signal.pause()
         if not os.fork():
             block = b"x" * (200 << 20)  # @hold
             print(os.getpid(), flush=True)
             signal.pause()
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         signal.sigwait([signal.SIGCHLD])
         os.kill(idle, signal.SIGKILL)
         os.waitpid(idle, 0), os.wait()
     """
+    cgroup.set_limit(220 * MIB)
     _, pid, report = end_holder(cgroup, signal.SIGKILL, kills=4, source=source)
+    assert report.titles == [f"Process {pid} ran out of memory"]
     kinds = {row["pid"]: row["outcome"]["kind"] for row in report["processes"]}
     assert (kinds.pop(pid), sorted(kinds.values())) == ("oom_killed", ["exited", "signaled"])
 

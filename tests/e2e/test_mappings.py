@@ -11,6 +11,7 @@ def mappings(build):
     return build("mappings.c", "mappings")
 
 
+@pytest.mark.pitfall("a partly unmapped range")
 def test_unmapping_the_middle_leaves_both_ends(mappings):
     report = profile(mappings, "unmap_middle")
     assert report.resident("middle") == about(300)
@@ -18,6 +19,7 @@ def test_unmapping_the_middle_leaves_both_ends(mappings):
     assert (left["bytes"], left["resident_bytes"]) == (200 * MIB, about(200))
 
 
+@pytest.mark.pitfall("a mapping that moves")
 def test_mapping_that_grows_and_moves(mappings):
     report = profile(mappings, "grow")
     assert report.peak == about(300, within=2)
@@ -32,6 +34,7 @@ def test_mapping_over_another_replaces_it(mappings):
     assert report.peak == about(100, within=2)
 
 
+@pytest.mark.pitfall("addresses that are not memory")
 def test_reserved_addresses_are_not_memory(mappings):
     report = profile(mappings, "reserve", until=holds("reserved", 10))
     site = report.site("reserved")
@@ -39,6 +42,7 @@ def test_reserved_addresses_are_not_memory(mappings):
     assert report.peak == about(11, within=4)
 
 
+@pytest.mark.pitfall("addresses that are not memory")
 def test_mapped_file_is_beside_the_peak():
     Path("weights").write_bytes(b"w" * (100 * MIB))
     source = """
