@@ -4,15 +4,31 @@
 
 struct pl_books pl_books_open(const struct pl_model *model, const uint32_t *sites) {
     struct pl_books books = {model, sites,
-                             pl_zalloc(arrlenu(model->accounts), sizeof *books.holdings)};
+                             pl_zalloc(arrlenu(model->accounts), sizeof *books.holdings),
+                             pl_zalloc(arrlenu(model->devices), sizeof *books.accounts)};
     for (uint32_t row = 0; row < arrlenu(model->holdings); row++)
         arrput(books.holdings[model->holdings[row].account], row);
+    PL_EACH (account, model->accounts) {
+        if (!account->is_still && account->device < arrlenu(model->devices))
+            arrput(books.accounts[account->device], (uint32_t)(account - model->accounts));
+    }
     return books;
 }
 
 void pl_books_close(struct pl_books *books) {
     for (size_t i = 0; i < arrlenu(books->model->accounts); i++) arrfree(books->holdings[i]);
+    for (size_t i = 0; i < arrlenu(books->model->devices); i++) arrfree(books->accounts[i]);
     free(books->holdings);
+    free(books->accounts);
+}
+
+uint32_t *pl_books_accounts(const struct pl_books *books, uint32_t device, uint32_t process) {
+    if (device >= arrlenu(books->model->devices)) return NULL;
+    uint32_t *accounts = NULL;
+    PL_EACH (row, books->accounts[device]) {
+        if (!process || books->model->accounts[*row].process == process) arrput(accounts, *row);
+    }
+    return accounts;
 }
 
 uint32_t *pl_accounts_list(const struct pl_model *model, uint32_t device, uint32_t process) {
@@ -41,17 +57,24 @@ struct workings {
     const struct pl_share *largest;
 };
 
-struct pl_site *pl_sites_total(const struct pl_books *books, const struct pl_share *shares) {
+static uint32_t operator_of(const struct pl_model *model, uint32_t stack) {
+    uint32_t frame = model->stacks[stack].frame;
+    return model->frames[frame].flags & PL_FRAME_LABEL ? frame : 0;
+}
+
+static struct pl_site *total(const struct pl_books *books, const struct pl_share *shares,
+                             bool by_operator) {
     const struct pl_model *model = books->model;
     struct pl_site *sites = NULL;
     PL_AUTO_ARRAY struct workings *workings = NULL;
     PL_AUTO_MAP struct pl_map index = {0};
     PL_EACH (share, shares) {
         uint32_t stack = share->stack < arrlenu(books->sites) ? share->stack : 0;
-        uint32_t position = pl_map_get(&index, books->sites[stack]);
+        uint32_t frame = by_operator ? operator_of(model, stack) : books->sites[stack];
+        uint32_t position = pl_map_get(&index, frame);
         if (position >= arrlenu(sites)) {
-            pl_map_put(&index, books->sites[stack], position = (uint32_t)arrlen(sites));
-            arrput(sites, ((struct pl_site){.frame = books->sites[stack], .stack = stack}));
+            pl_map_put(&index, frame, position = (uint32_t)arrlen(sites));
+            arrput(sites, ((struct pl_site){.frame = frame, .stack = stack}));
             arrput(workings, (struct workings){.largest = share});
         }
         struct pl_site *site = &sites[position];
@@ -77,6 +100,14 @@ struct pl_site *pl_sites_total(const struct pl_books *books, const struct pl_sha
     PL_EACH (site, sites) PL_SORT(site->pids, rising);
     PL_SORT(sites, largest_first);
     return sites;
+}
+
+struct pl_site *pl_sites_total(const struct pl_books *books, const struct pl_share *shares) {
+    return total(books, shares, false);
+}
+
+struct pl_site *pl_operators_total(const struct pl_books *books, const struct pl_share *shares) {
+    return total(books, shares, true);
 }
 
 struct pl_site pl_sites_sum(const struct pl_site *sites, size_t count) {

@@ -138,20 +138,15 @@ static bool peaks_higher(const void *a, const void *b) {
            ((const struct ranked_track *)b)->peak_bytes;
 }
 
-// For each of the model's devices, an stb_ds array.
-static struct ranked_track **list_tracks(const struct pl_model *model) {
-    struct ranked_track **lists = pl_zalloc(arrlenu(model->devices), sizeof *lists);
-    PL_EACH (track, model->tracks) {
-        if (track->scope != PL_SCOPE_LINE || track->is_rough) continue;
-        uint64_t peak_bytes = track->latest.bytes;
-        PL_EACH (point, track->history.points) peak_bytes = pl_max(peak_bytes, point->bytes);
-        if (peak_bytes) arrput(lists[track->device], ((struct ranked_track){peak_bytes, track}));
-    }
-    return lists;
-}
-
 static void tell_lines(struct chronicler *chronicler, const struct pl_device_report *device,
-                       struct ranked_track *ranked) {
+                       const struct pl_track *const *tracks) {
+    PL_AUTO_ARRAY struct ranked_track *ranked = NULL;
+    PL_EACH (track, tracks) {
+        if ((*track)->is_rough) continue;
+        uint64_t peak_bytes = (*track)->latest.bytes;
+        PL_EACH (point, (*track)->history.points) peak_bytes = pl_max(peak_bytes, point->bytes);
+        if (peak_bytes) arrput(ranked, ((struct ranked_track){peak_bytes, *track}));
+    }
     PL_SORT_STABLY(ranked, peaks_higher);
     // Viewers sort counters by name and join those that have the same, so each has its rank.
     for (size_t i = 0; i < pl_min(arrlenu(ranked), TOP_LINES); i++) {
@@ -178,7 +173,7 @@ static void tell_card(struct chronicler *chronicler, const struct pl_device_repo
 }
 
 static void tell_device(struct chronicler *chronicler, const struct pl_device_report *device,
-                        struct ranked_track *tracks) {
+                        const struct pl_track *const *tracks) {
     uint32_t group = *chronicler->groups;
     if (!arrlen(device->timeline)) return;
     add_counter(chronicler, group, pl_format("%s", device->name), device->timeline,
@@ -280,9 +275,8 @@ static void tell_run(struct chronicler *chronicler, const struct pl_report *repo
     do arrput(chronicler->groups, group);
     while (arrlen(chronicler->groups) < arrlen(model->processes));
     PL_AUTO_FREE char *prefix = is_alone ? pl_format("%s", "") : pl_format("%s: ", name);
-    PL_AUTO_FREE struct ranked_track **tracks = list_tracks(model);
-    PL_EACH (device, report->devices) tell_device(chronicler, device, tracks[device->row]);
-    for (size_t row = 0; row < arrlenu(model->devices); row++) arrfree(tracks[row]);
+    PL_CLEANUP(pl_line_tracks_drop) struct pl_line_tracks *lists = pl_line_tracks_list(model);
+    PL_EACH (device, report->devices) tell_device(chronicler, device, lists[device->row].tracks);
     if (report->devices) tell_stages(chronicler, report->devices);
     PL_EACH (process, report->processes) tell_process(chronicler, process, prefix);
     tell_accounts(chronicler);

@@ -3,15 +3,6 @@
 #include "analyze/growth.h"
 #include "model/tracks.h"
 
-static struct pl_site *total_by_operator(const struct pl_books *books,
-                                         const struct pl_share *shares) {
-    const struct pl_model *model = books->model;
-    PL_AUTO_ARRAY uint32_t *operators = NULL;
-    PL_EACH (stack, model->stacks)
-        arrput(operators, model->frames[stack->frame].flags & PL_FRAME_LABEL ? stack->frame : 0);
-    return pl_sites_total(&(struct pl_books){model, operators, books->holdings}, shares);
-}
-
 struct pl_call *pl_call_tree_of_shares(const struct pl_model *model,
                                        const struct pl_share *shares) {
     PL_AUTO_ARRAY struct pl_weighted_stack *stacks = NULL;
@@ -30,7 +21,7 @@ static struct pl_view make_view(const struct pl_report *report, const struct pl_
     if (report->question.by_stack)
         view.calls = pl_call_tree_of_shares(report->model, view.breakdown.shares);
     if (report->model->import.has_spans)
-        view.operators = total_by_operator(books, view.breakdown.shares);
+        view.operators = pl_operators_total(books, view.breakdown.shares);
     return view;
 }
 
@@ -130,14 +121,15 @@ static uint32_t find_last_grower(const struct pl_model *model,
     return frame;
 }
 
-static void add_device(struct pl_report *report, const struct pl_books *books, uint32_t row,
-                       uint32_t process) {
+// `then` are the books of the moment that was asked about, if there is one.
+static void add_device(struct pl_report *report, const struct pl_books *books,
+                       const struct pl_books *then, uint32_t row, uint32_t process) {
     static const struct pl_imported_device recorded = {.end_reserved_bytes = PL_NONE,
                                                        .largest_free_bytes = PL_NONE};
     const struct pl_model *model = report->model, *earlier = model->earlier;
     const struct pl_device *device = &model->devices[row];
     if (!device->name) return; // Its row was in a chunk that is lost.
-    PL_AUTO_ARRAY uint32_t *accounts = pl_accounts_list(model, row, process);
+    PL_AUTO_ARRAY uint32_t *accounts = pl_books_accounts(books, row, process);
     const struct pl_account *own = process && accounts ? &model->accounts[*accounts] : NULL;
     const struct pl_high_water *peak = own ? &own->peak : &device->peak;
     if (!accounts ||
@@ -166,10 +158,9 @@ static void add_device(struct pl_report *report, const struct pl_books *books, u
     if (device->is_exact)
         result.end = make_view(report, books, accounts, PL_AT_END, (struct pl_point){PL_NONE, 0});
     if (earlier) {
-        PL_CLEANUP(pl_books_close) struct pl_books then = pl_books_open(earlier, books->sites);
-        PL_AUTO_ARRAY uint32_t *accounts_then = pl_accounts_list(earlier, row, process);
+        PL_AUTO_ARRAY uint32_t *accounts_then = pl_books_accounts(then, row, process);
         struct pl_point point = {arrlen(earlier->runs) ? earlier->runs[0].duration_ns : 0, 0};
-        result.chosen = make_view(report, &then, accounts_then, PL_NOW, point);
+        result.chosen = make_view(report, then, accounts_then, PL_NOW, point);
         struct pl_card_report card_then = pl_card_report_make(earlier, row);
         if (card_then.card) result.card.latest = card_then.latest;
     }
@@ -184,6 +175,9 @@ static void add_device(struct pl_report *report, const struct pl_books *books, u
 }
 
 void pl_devices_add(struct pl_report *report, const struct pl_books *books, uint32_t process) {
+    const struct pl_model *earlier = report->model->earlier;
+    struct pl_books then = earlier ? pl_books_open(earlier, books->sites) : (struct pl_books){0};
     for (uint32_t row = 0; row < arrlenu(report->model->devices); row++)
-        add_device(report, books, row, process);
+        add_device(report, books, &then, row, process);
+    if (earlier) pl_books_close(&then);
 }

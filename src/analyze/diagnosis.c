@@ -16,13 +16,18 @@ static int by_time(const void *left, const void *right) {
     return order ? order : pl_compare(a->bytes, b->bytes);
 }
 
-// Of the frames that are on a line, the one that stands for it in reports.
-static uint32_t site_on_line(const struct pl_model *model, const uint32_t *sites, uint32_t frame) {
-    uint64_t key = pl_scope_key(&model->frames[frame], PL_SCOPE_LINE);
-    PL_EACH (site, sites) {
-        if (pl_scope_key(&model->frames[*site], PL_SCOPE_LINE) == key) return *site;
+// Of the frames that are on a line, a spike gets the one that stands for it in reports.
+static void settle_frames(const struct pl_model *model, const uint32_t *sites,
+                          struct pl_spike *spikes) {
+    PL_AUTO_MAP struct pl_map by_line = {0};
+    PL_EACH (spike, spikes) {
+        if (spike->rise->stack || !spike->frame) continue;
+        for (size_t i = by_line.count ? 0 : arrlenu(sites); i--;)
+            pl_map_put(&by_line, pl_scope_key(&model->frames[sites[i]], PL_SCOPE_LINE), sites[i]);
+        uint32_t site =
+            pl_map_get(&by_line, pl_scope_key(&model->frames[spike->frame], PL_SCOPE_LINE));
+        spike->frame = site == PL_ABSENT ? 0 : site;
     }
-    return 0;
 }
 
 // A block may be asked for in one rise and filled in the next, which then has no stack. It goes to
@@ -47,10 +52,11 @@ static void name_by_tracks(const struct pl_model *model, const uint32_t *sites,
                     continue;
                 if (point->bytes - low <= least) continue;
                 least = most[i] = point->bytes - low;
-                spikes[i].frame = site_on_line(model, sites, track->frame);
+                spikes[i].frame = track->frame;
             }
         }
     }
+    settle_frames(model, sites, spikes);
 }
 
 static bool has_more_spikes(const void *left, const void *right) {

@@ -1,7 +1,7 @@
 #include "analyze/leak_rate.h"
 
 #include "analyze/growth.h"
-#include "analyze/stages.h"
+#include "analyze/repeats.h"
 #include "analyze/timeline.h"
 #include "base/clock.h"
 
@@ -34,16 +34,16 @@ int64_t pl_leak_per_second(const struct pl_report *report, const struct pl_devic
 
 // Between the lowest levels at which steps began, early and late, so that a passing peak is no
 // leak.
-static int64_t slope(const struct pl_stage *const *repeats, size_t first, size_t end) {
+static int64_t slope(const struct pl_repeat *repeats, size_t first, size_t end) {
     size_t third = pl_max((end - first) / 3, 1), early = first, late = end - third;
     for (size_t i = 1; i < third; i++) {
-        if (repeats[first + i]->base_bytes < repeats[early]->base_bytes) early = first + i;
-        if (repeats[end - third + i]->base_bytes < repeats[late]->base_bytes)
+        if (repeats[first + i].stage->base_bytes < repeats[early].stage->base_bytes)
+            early = first + i;
+        if (repeats[end - third + i].stage->base_bytes < repeats[late].stage->base_bytes)
             late = end - third + i;
     }
-    int64_t steps = 0;
-    for (size_t i = first; i < end - third; i++) steps += repeats[i]->repeats;
-    return pl_higher(repeats[late]->base_bytes - repeats[early]->base_bytes, 0) /
+    int64_t steps = repeats[end - third].before - repeats[first].before;
+    return pl_higher(repeats[late].stage->base_bytes - repeats[early].stage->base_bytes, 0) /
            pl_higher(steps, 1);
 }
 
@@ -53,11 +53,11 @@ int64_t pl_leak_per_step(const struct pl_report *report, const struct pl_device_
     // A mark has the level of the whole job.
     for (size_t i = 0; report->question.pid && i < arrlenu(stages); i++)
         stages[i].base_bytes = (int64_t)pl_timeline_level(device->timeline, stages[i].start_ns);
-    PL_AUTO_ARRAY const struct pl_stage **repeats = pl_stages_commonest(stages, 0, INT64_MAX);
-    if (arrlen(repeats) < FEWEST_STEPS) return PL_NONE;
-    arrdel(repeats, 0); // Warm-up.
-    size_t count = arrlenu(repeats);
+    PL_AUTO_FAMILIES struct pl_family *families = pl_families_list(stages);
+    struct pl_repeats repeats = pl_repeats_commonest(families, 0, INT64_MAX);
+    if (repeats.count < FEWEST_STEPS) return PL_NONE;
+    size_t count = repeats.count - 1; // The first is warm-up.
     return (int64_t)pl_scale(
-        (uint64_t)slope(repeats, count / 2 >= FEWEST_STEPS ? count / 2 : 0, count),
-        (uint64_t)pl_stages_abreast(stages, (*repeats)->family), 1);
+        (uint64_t)slope(repeats.first + 1, count / 2 >= FEWEST_STEPS ? count / 2 : 0, count),
+        (uint64_t)repeats.abreast, 1);
 }

@@ -76,7 +76,7 @@ static void add_device(struct pl_live *live, const struct pl_books *books,
     if (live->shows_peak) add_lines(live, device, device->peak.breakdown.sites);
     else if (model->import.is_imported) add_lines(live, device, device->end.breakdown.sites);
     else {
-        PL_AUTO_ARRAY uint32_t *accounts = pl_accounts_list(model, device->row, 0);
+        PL_AUTO_ARRAY uint32_t *accounts = pl_books_accounts(books, device->row, 0);
         PL_CLEANUP(pl_breakdown_deinit)
         struct pl_breakdown now = pl_breakdown_make(books, accounts, PL_NOW, 0);
         result.held_bytes = now.bytes;

@@ -1,7 +1,5 @@
 #include "analyze/stages.h"
 
-#include <math.h>
-
 #include "base/decimal.h"
 
 #define WORD_BREAKS " _-:"
@@ -95,44 +93,4 @@ struct pl_stage *pl_stages_list(const struct pl_model *model, uint32_t row) {
                                               : 0}));
     }
     return stages;
-}
-
-const struct pl_stage **pl_stages_commonest(const struct pl_stage *stages, int64_t from_ns,
-                                            int64_t to_ns) {
-    enum { FEWEST_STEPS = 3 };
-    PL_AUTO_FREE int64_t *counts = pl_zalloc(arrlenu(stages) + 1, sizeof *counts);
-    const struct pl_stage **repeats = NULL;
-    uint32_t best = 0;
-    bool has_steps = false;
-    PL_EACH (stage, stages) {
-        if (!stage->name || stage->start_ns < from_ns || stage->start_ns > to_ns) continue;
-        arrput(repeats, stage);
-        int64_t count = counts[stage->family] += stage->repeats;
-        bool are_steps = stage->is_step && count >= FEWEST_STEPS;
-        if (are_steps == has_steps ? count < counts[best] : has_steps) continue;
-        best = stage->family;
-        has_steps = are_steps;
-    }
-    size_t kept = 0;
-    PL_EACH (repeat, repeats) {
-        if ((*repeat)->family == best) repeats[kept++] = *repeat;
-    }
-    if (repeats) arrsetlen(repeats, kept);
-    return repeats;
-}
-
-int64_t pl_stages_abreast(const struct pl_stage *stages, uint32_t family) {
-    PL_AUTO_ARRAY const struct pl_stage **latest = NULL; // By process.
-    const struct pl_stage *first = NULL, *last = NULL;
-    double busy_ns = 0;
-    PL_EACH (stage, stages) {
-        if (!stage->name || stage->family != family) continue;
-        PL_EXTEND(latest, (size_t)stage->process + 1);
-        if (latest[stage->process])
-            busy_ns += (double)(stage->start_ns - latest[stage->process]->start_ns);
-        last = latest[stage->process] = stage;
-        if (!first) first = stage;
-    }
-    if (!first || last->start_ns <= first->start_ns) return 1;
-    return pl_higher(llround(busy_ns / (double)(last->start_ns - first->start_ns)), 1);
 }

@@ -16,10 +16,3 @@ struct pl_stage {
 
 // An stb_ds array, empty if the run has no marks.
 struct pl_stage *pl_stages_list(const struct pl_model *model, uint32_t device);
-// The repeats of the step that begins most often in a period or, with under three of any, of the
-// step or checkpoint that does. An stb_ds array.
-const struct pl_stage **pl_stages_commonest(const struct pl_stage *stages, int64_t from_ns,
-                                            int64_t to_ns);
-// How many processes take a family's steps side by side, as the ranks under one launcher do. That
-// many repeats are one step of the job. At least 1.
-int64_t pl_stages_abreast(const struct pl_stage *stages, uint32_t family);

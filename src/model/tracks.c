@@ -112,3 +112,18 @@ double pl_held_average_bytes(const struct pl_held *held, int64_t duration_ns) {
     double bytes = (double)held->bytes - held->timed_changes / (double)pl_higher(duration_ns, 1);
     return bytes > 0 && bytes < 1e18 ? bytes : 0;
 }
+
+struct pl_line_tracks *pl_line_tracks_list(const struct pl_model *model) {
+    struct pl_line_tracks *lists = NULL;
+    PL_EXTEND(lists, arrlenu(model->devices));
+    PL_EACH (track, model->tracks) {
+        if (track->scope == PL_SCOPE_LINE && track->device < arrlenu(lists))
+            arrput(lists[track->device].tracks, track);
+    }
+    return lists;
+}
+
+void pl_line_tracks_drop(struct pl_line_tracks **lists) {
+    PL_EACH (list, *lists) arrfree(list->tracks);
+    arrfree(*lists);
+}

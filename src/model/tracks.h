@@ -24,6 +24,14 @@ void pl_tracks_index(struct pl_model *model);
 // NULL if there is none.
 const struct pl_track *pl_track_find(const struct pl_model *model, uint32_t device, uint32_t frame,
                                      enum pl_scope scope);
+// The tracks of one device's lines, as an stb_ds array.
+struct pl_line_tracks {
+    const struct pl_track **tracks;
+};
+// An stb_ds array by device.
+struct pl_line_tracks *pl_line_tracks_list(const struct pl_model *model);
+void pl_line_tracks_drop(struct pl_line_tracks **lists);
+
 // An stb_ds array. Each level lasts until the next point.
 struct pl_point *pl_track_points(const struct pl_track *track);
 
