@@ -37,7 +37,7 @@ static void find_first_death(const struct pl_job *job, struct pl_report *report)
     PL_AUTO_FREE char *who = title_of(job, dead);
     PL_AUTO_FREE char *how = pl_rank_fate(dead);
     PL_AUTO_FREE char *when = pl_format(job->model->import.is_untimed ? "" : "That was at %s. ",
-                                        pl_duration_text(dead->ended_ns).text);
+                                        pl_duration_text(dead->failed_ns).text);
     PL_AUTO_FREE char *crowd = host ? pl_format(" Its host peaked at %s of %s.",
                                                 pl_size_text((uint64_t)host->peak_bytes).text,
                                                 pl_size_text((uint64_t)host->limit_bytes).text)

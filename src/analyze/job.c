@@ -186,13 +186,16 @@ static void find_first_death(struct pl_job *job) {
     bool was_stopped = false;
     PL_EACH (rank, job->ranks) {
         bool stops_early =
-            rank->is_unfinished && troubled > 1 && job->duration_ns - rank->ended_ns > PL_SECOND;
+            rank->is_unfinished &&
+            (rank->has_raised || (troubled > 1 && job->duration_ns - rank->ended_ns > PL_SECOND));
         if (!pl_rank_has_failed(rank) && !stops_early) continue;
-        bool is_stopped = rank->outcome.kind != PL_OOM_KILLED &&
-                          (rank->was_stopped ||
-                           (rank->outcome.kind == PL_SIGNALED && rank->outcome.code == SIGTERM));
+        bool is_stopped =
+            rank->outcome.kind != PL_OOM_KILLED &&
+            (rank->was_stopped || (rank->outcome.kind == PL_SIGNALED &&
+                                   rank->outcome.code == SIGTERM && !rank->has_raised));
         if (job->first_dead &&
-            (is_stopped == was_stopped ? rank->ended_ns >= job->first_dead->ended_ns : is_stopped))
+            (is_stopped == was_stopped ? rank->failed_ns >= job->first_dead->failed_ns
+                                       : is_stopped))
             continue;
         job->first_dead = rank;
         was_stopped = is_stopped;

@@ -41,6 +41,8 @@ struct pl_rank {
     bool was_dismissed;              // Its exit status means no failure.
     char *last_words;                // What it held or was refused as it failed; may be NULL.
     int64_t started_ns, ended_ns;
+    bool has_raised;   // An exception, which may be well before its end.
+    int64_t failed_ns; // When it did, or else its end.
     struct pl_rank_memory memory[PL_SIDE_COUNT];
     struct pl_leak leak; // The fastest; its frame is 0 if it has none.
     int64_t collective_ns;

@@ -138,6 +138,8 @@ static void take_processes(struct pl_intake *intake) {
         process.command = pl_translate_text(&intake->translation, process.command);
         process.unfollowed_because =
             pl_translate_text(&intake->translation, process.unfollowed_because);
+        process.exception.type = pl_translate_text(&intake->translation, process.exception.type);
+        process.exception.frame = pl_translate_frame(&intake->translation, process.exception.frame);
         pl_ledger_add_account(into, (uint32_t)arrlen(into->processes), 0);
         arrput(into->processes, process);
         arrput(intake->job->process_parts, intake->part);

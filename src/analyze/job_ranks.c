@@ -152,13 +152,15 @@ static void take_fate(const struct pl_intake *intake, struct pl_rank *rank) {
     rank->started_ns = process->started_ns;
     rank->ended_ns = process->ended_ns ? process->ended_ns : run->duration_ns;
     rank->is_unfinished = head && !process->ended_ns && !run->finished;
-    rank->was_stopped = run->asked_to_end_ns && run->asked_to_end_ns <= rank->ended_ns;
     rank->was_dismissed = pl_process_was_dismissed(intake->model, process);
+    rank->has_raised = process->exception.type;
     rank->last_words = last_words_of(intake, head, rank);
-    // The SIGKILL that follows a scheduler's SIGTERM would otherwise pass for a crash.
-    if (!rank->was_stopped || !rank->last_words) return;
+    rank->failed_ns = rank->has_raised ? process->exception.time_ns : rank->ended_ns;
+    rank->was_stopped = run->asked_to_end_ns && run->asked_to_end_ns <= rank->failed_ns;
+    PL_AUTO_FREE char *cause = pl_label_cause(intake->model, process);
+    if (!cause || !(pl_rank_has_failed(rank) || rank->is_unfinished)) return;
     PL_AUTO_FREE char *held = rank->last_words;
-    rank->last_words = pl_format("The job had been sent SIGTERM. %s", held);
+    rank->last_words = pl_format("%s%s%s", cause, held ? " " : "", held ? held : "");
 }
 
 static void take_time(const struct pl_intake *intake, struct pl_rank *rank) {

@@ -122,6 +122,7 @@ static void move_to_jobs_clock(struct pl_job *job) {
         int64_t shift_ns = job->parts[rank->part].start_ns;
         rank->started_ns += shift_ns;
         rank->ended_ns += shift_ns;
+        rank->failed_ns += shift_ns;
         for (size_t side = 0; side < PL_SIDE_COUNT; side++) {
             shift(&rank->memory[side].peak_ns, shift_ns);
             shift_points(rank->memory[side].timeline, shift_ns);
@@ -134,6 +135,7 @@ static void move_to_jobs_clock(struct pl_job *job) {
     for (size_t i = 0; i < arrlenu(job->process_parts); i++) {
         struct pl_process *process = &model->processes[i + 1];
         process->started_ns += job->parts[job->process_parts[i]].start_ns;
+        process->exception.time_ns += job->parts[job->process_parts[i]].start_ns;
         if (process->ended_ns) process->ended_ns += job->parts[job->process_parts[i]].start_ns;
     }
     for (size_t i = 0; i < arrlenu(merger->refusals); i++)

@@ -49,3 +49,20 @@ char *pl_label_outcome(struct pl_outcome outcome) {
     PL_AUTO_FREE char *signal = pl_label_signal(outcome.code);
     return pl_format("was killed by %s", signal);
 }
+
+int64_t pl_process_failed_ns(const struct pl_model *model, const struct pl_process *process) {
+    if (process->exception.type) return process->exception.time_ns;
+    return process->ended_ns || !model->runs ? process->ended_ns : model->runs->duration_ns;
+}
+
+// The SIGKILL that follows a scheduler's SIGTERM would otherwise pass for a crash.
+char *pl_label_cause(const struct pl_model *model, const struct pl_process *process) {
+    const struct pl_exception *exception = &process->exception;
+    int64_t asked_ns = model->runs ? model->runs->asked_to_end_ns : 0;
+    bool was_asked = asked_ns && asked_ns <= pl_process_failed_ns(model, process);
+    const char *request = was_asked ? "The job had been sent SIGTERM." : "";
+    if (!exception->type) return was_asked ? pl_format("%s", request) : NULL;
+    PL_AUTO_FREE char *place = exception->frame ? pl_label_place(model, exception->frame) : NULL;
+    return pl_format("%s%sIt raised %s%s%s.", request, was_asked ? " " : "",
+                     pl_text(model, exception->type), place ? " at " : "", place ? place : "");
+}

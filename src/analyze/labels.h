@@ -10,3 +10,8 @@ const char *pl_label_path(const struct pl_model *model, uint32_t file);
 // "exited with status 3", "was killed by SIGSEGV"; NULL if it is not known.
 char *pl_label_outcome(struct pl_outcome outcome);
 char *pl_label_signal(uint32_t number);
+// What led up to a process's end, such as "It raised MemoryError at train.py:12."; NULL if nothing
+// is known to have.
+char *pl_label_cause(const struct pl_model *model, const struct pl_process *process);
+// When it raised its exception, or else ended; the run's length if it has done neither.
+int64_t pl_process_failed_ns(const struct pl_model *model, const struct pl_process *process);

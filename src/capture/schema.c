@@ -50,10 +50,20 @@ static const struct pl_field runs[] = {TEXT(command),
 #undef ROW
 
 #define ROW struct pl_process
-static const struct pl_field processes[] = {
-    FIELD(pid),        FIELD(parent_pid), TEXT(command),       TEXT(unfollowed_because),
-    FIELD(started_ns), FIELD(ended_ns),   FIELD(outcome.kind), FIELD(outcome.code),
-    FIELD(cpu_ns),     FIELD(role),       FIELD(rank)};
+static const struct pl_field processes[] = {FIELD(pid),
+                                            FIELD(parent_pid),
+                                            TEXT(command),
+                                            TEXT(unfollowed_because),
+                                            FIELD(started_ns),
+                                            FIELD(ended_ns),
+                                            FIELD(outcome.kind),
+                                            FIELD(outcome.code),
+                                            FIELD(cpu_ns),
+                                            FIELD(role),
+                                            FIELD(rank),
+                                            TEXT(exception.type),
+                                            REFERENCE(exception.frame, PL_FRAMES),
+                                            FIELD(exception.time_ns)};
 #undef ROW
 
 #define ROW struct pl_device

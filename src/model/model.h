@@ -53,13 +53,21 @@ struct pl_outcome {
 enum pl_role { PL_NO_RANK, PL_IS_RANK, PL_HELPS_RANK };
 enum { PL_MOST_RANKS = 1 << 24 };
 
+// The Python exception that a process died of.
+struct pl_exception {
+    uint32_t type;  // Its name; none if there was no exception.
+    uint32_t frame; // The line that answers for its traceback.
+    int64_t time_ns;
+};
+
 struct pl_process {
     uint32_t pid, parent_pid, command;
     uint32_t unfollowed_because;  // Text; none if its allocations were seen.
     int64_t started_ns, ended_ns; // The end is 0 while it runs.
     struct pl_outcome outcome;
-    int64_t cpu_ns;             // By the kernel's clock.
-    uint32_t role, rank;        // The number means nothing without a role.
+    int64_t cpu_ns;      // By the kernel's clock.
+    uint32_t role, rank; // The number means nothing without a role.
+    struct pl_exception exception;
     int64_t descendants_cpu_ns; // Not stored.
 };
 enum { PL_ROOT_PROCESS = 1 };

@@ -1,4 +1,5 @@
 // The top level of the report's JSON, and how several runs share it.
+#include "analyze/labels.h"
 #include "render/json_parts.h"
 
 enum { SCHEMA = 1 };
@@ -75,6 +76,12 @@ static void write_job(struct pl_json_page *page) {
     bool is_recorded = !page->model->import.is_imported;
     pl_json_text(page, "command", report->run.command);
     if (is_recorded) pl_json_outcome(page, report->subject->outcome);
+    pl_json_exception(page, report->subject);
+    if (report->run.asked_to_end_ns)
+        pl_json_seconds(&page->json, "sigterm_at_s", report->run.asked_to_end_ns);
+    PL_AUTO_FREE char *cause =
+        page->is_for_browser ? pl_label_cause(page->model, report->subject) : NULL;
+    pl_json_known_string(&page->json, "cause", cause);
     if (is_recorded ? arrlen(page->model->runs)
                     : report->run.duration_ns && !page->model->import.is_untimed)
         pl_json_seconds(&page->json, "duration_s", report->run.duration_ns);

@@ -38,6 +38,7 @@ static void write_rank(struct pl_json_page *page, const struct pl_job *job,
     pl_json_text(page, "run", part->name);
     pl_json_known_count(json, "pid", job->model->processes[rank->process].pid);
     if (rank->process || rank->outcome.kind) pl_json_outcome(page, rank->outcome);
+    pl_json_exception(page, &job->model->processes[rank->process]);
     if (!job->model->import.is_untimed) {
         pl_json_seconds(json, "started_at_s", rank->started_ns);
         pl_json_seconds(json, "ended_at_s", rank->ended_ns);
@@ -118,8 +119,9 @@ static void write_culprits(struct pl_json_page *page, const struct pl_job *job) 
     if (job->first_dead) {
         pl_json_object(json, "first_death");
         name_rank(page, job->first_dead);
-        pl_json_moment(page, job->first_dead->ended_ns);
+        pl_json_moment(page, job->first_dead->failed_ns);
         pl_json_outcome(page, job->first_dead->outcome);
+        pl_json_exception(page, &job->model->processes[job->first_dead->process]);
         PL_AUTO_FREE char *fate = pl_rank_fate(job->first_dead);
         const char *words = job->first_dead->last_words;
         PL_AUTO_FREE char *why =

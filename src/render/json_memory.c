@@ -164,6 +164,15 @@ void pl_json_outcome(struct pl_json_page *page, struct pl_outcome outcome) {
     pl_json_end_object(json);
 }
 
+void pl_json_exception(struct pl_json_page *page, const struct pl_process *process) {
+    if (!process->exception.type) return;
+    pl_json_object(&page->json, "exception");
+    pl_json_text(page, "type", process->exception.type);
+    pl_json_seconds(&page->json, "at_s", process->exception.time_ns);
+    pl_json_place(page, process->exception.frame);
+    pl_json_end_object(&page->json);
+}
+
 void pl_json_processes(struct pl_json_page *page) {
     struct pl_json *json = &page->json;
     PL_EACH (result, page->report->processes) {
@@ -184,6 +193,7 @@ void pl_json_processes(struct pl_json_page *page) {
         pl_json_bool(json, "followed", !process->unfollowed_because);
         pl_json_text(page, "not_followed_because", process->unfollowed_because);
         pl_json_outcome(page, process->outcome);
+        pl_json_exception(page, process);
         if (result->detailed) write_sites(page, "at_end", result->at_end.sites);
         pl_json_end_object(json);
     }

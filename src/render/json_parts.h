@@ -49,6 +49,7 @@ void pl_json_phases(struct pl_json_page *page, const struct pl_phase_summary *ph
 void pl_json_whose(struct pl_json_page *page, uint32_t part);
 pl_json_part pl_json_steps, pl_json_gpu;
 pl_json_part pl_json_cpu, pl_json_leaks, pl_json_stacks, pl_json_time_tree;
+void pl_json_exception(struct pl_json_page *page, const struct pl_process *process);
 void pl_json_outcome(struct pl_json_page *page, struct pl_outcome outcome);
 void pl_json_subtotals(struct pl_json_page *page, const struct pl_subtotal *rows);
 void pl_json_plan(struct pl_json_page *page, const struct pl_plan_row *rows);

@@ -42,6 +42,8 @@ static void put_outcome(struct pl_page *page, const struct pl_report *report) {
         pl_page_put(page, PL_PLAIN, "%s was still running when the capture stops, at %s.", who,
                     when.text);
     pl_page_end_line(page);
+    PL_AUTO_FREE char *cause = pl_label_cause(page->model, subject);
+    if (cause) pl_page_wrap(page, subject->outcome.code ? PL_ALARM : PL_PLAIN, 0, cause);
 }
 
 static void put_origin(struct pl_page *page, const struct pl_report *report) {
@@ -254,10 +256,12 @@ static void put_findings(struct pl_page *page, const struct pl_report *report) {
 static void put_deaths(struct pl_page *page, const struct pl_report *report) {
     size_t shown = 0;
     PL_EACH (result, report->processes) {
-        if (result->process->outcome.kind < PL_SIGNALED || !arrlen(result->at_end.sites) ||
-            shown++ >= MOST_DEATHS)
+        uint32_t raised = result->process->exception.type;
+        if ((result->process->outcome.kind < PL_SIGNALED && !raised) ||
+            !arrlen(result->at_end.sites) || shown++ >= MOST_DEATHS)
             continue;
-        PL_AUTO_FREE char *how = pl_label_outcome(result->process->outcome);
+        PL_AUTO_FREE char *how = raised ? pl_format("raised %s", pl_text(page->model, raised))
+                                        : pl_label_outcome(result->process->outcome);
         PL_AUTO_FREE char *heading =
             pl_format("Held by process %" PRIu32 " when it %s", result->process->pid, how);
         pl_page_heading(page, heading);

@@ -47,6 +47,7 @@ enum pl_record_type {
     PL_RECORD_TENSOR_FREE,    // pl_tensor_record
     PL_RECORD_DRIVER_CALL,    // pl_driver_record, of a call that allocates nothing
     PL_RECORD_GPU_REFUSED,    // pl_gpu_refusal_record
+    PL_RECORD_EXCEPTION,      // pl_exception_record
     PL_RECORD_TYPE_COUNT
 };
 
@@ -222,6 +223,12 @@ struct pl_status_record {
     int32_t pid, wait_status;
     uint64_t highest_resident_bytes;
     int64_t cpu_ns; // At an exit, its own. Once it is reaped, its descendants' too.
+};
+
+struct pl_exception_record {
+    struct pl_record header;
+    uint64_t stack;
+    char type[];
 };
 
 struct pl_step_record {

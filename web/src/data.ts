@@ -253,6 +253,7 @@ export interface Run {
   inputs: { path?: string; format: string; damage: { offset: number; what: string }[] }[];
   runs: [{ name?: string; rank?: number; steps_total_ms?: number; phases?: Phase[] }];
   command?: string;
+  cause?: string;
   outcome?: Outcome;
   duration_s?: number;
   severity?: Severity;

@@ -42,12 +42,14 @@ function headline(run: Run): string {
 function ending(run: Run): string {
   const time = run.duration_s === undefined ? "" : seconds(run.duration_s);
   const who = run.pid ? `Process ${run.pid}` : "The job";
-  if (run.outcome?.text) return `${who} ${run.outcome.text}${run.pid ? "" : ` after ${time}`}.`;
+  const cause = run.cause ? ` ${run.cause}` : "";
+  if (run.outcome?.text)
+    return `${who} ${run.outcome.text}${run.pid ? "" : ` after ${time}`}.${cause}`;
   if (run.is_recorded && !time) return "Nothing in this input is intact.";
   if (run.is_recorded)
     return run.is_finished
       ? `Recorded for ${time}.`
-      : `${who} was still running when the capture stops, at ${time}.`;
+      : `${who} was still running when the capture stops, at ${time}.${cause}`;
   const { rank } = run.runs[0];
   const files = run.counts.inputs ?? 1;
   return [
