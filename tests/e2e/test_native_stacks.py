@@ -38,3 +38,8 @@ def test_stripped_program_gives_offsets(build):
     site = profile(program).sites[0]
     assert (site["module"], site["bytes"]) == (program, 64 * MIB)
     assert site["offset"] > 0
+
+
+def test_time_in_a_leaf_function_keeps_its_callers(build):
+    busiest = profile(build("leaf.c", "leaf"))["stacks"][0]
+    assert [tag_of(frame) for frame in busiest["stack"][:3]] == ["spin", "repeat", "main"]

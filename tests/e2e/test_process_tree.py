@@ -29,6 +29,7 @@ WORKER = """
 """
 
 
+@pytest.mark.pitfall("a lock that is held across a fork")
 def test_forks_beside_allocating_threads(build):
     report = profile(build("fork_storm.c", "fork_storm"))
     pids = {int(word) for word in report.stdout.split()}
@@ -73,6 +74,7 @@ def test_childs_allocation_lands_on_the_child():
     ("method", "command"),
     [("fork", "job.py"), ("spawn", "multiprocessing.spawn"), ("forkserver", "forkserver")],
 )
+@pytest.mark.pitfall("workers, however they start")
 def test_multiprocessing_worker(method, command):
     report = profile_script(f"""
         import multiprocessing, os
@@ -103,6 +105,8 @@ def test_multiprocessing_worker(method, command):
         "os.execve(command[0], command, {})",
     ],
 )
+@pytest.mark.pitfall("workers, however they start")
+@pytest.mark.pitfall("a cleared environment")
 def test_worker_started_by_exec(start):
     script(WORKER, "worker.py")
     report = profile_script(f"""
@@ -118,6 +122,7 @@ def test_worker_started_by_exec(start):
     assert report.resident("worker") == about(100)
 
 
+@pytest.mark.pitfall("a cleared environment")
 def test_job_that_starts_with_an_empty_environment():
     report = profile("env", "-i", PYTHON, script(WORKER))
     assert report.resident("worker") == about(100)
@@ -131,6 +136,7 @@ def test_job_that_starts_with_an_empty_environment():
         ("os.kill(os.getpid(), 9)", -9, {"kind": "signaled", "signal": 9}),
     ],
 )
+@pytest.mark.pitfall("an abrupt end")
 def test_abrupt_end_loses_nothing(ending, status, outcome):
     source = f"""
         import os
@@ -160,6 +166,7 @@ def test_killed_worker_is_a_finding():
     assert f"Process {worker['pid']} " in only(report.titles)
 
 
+@pytest.mark.pitfall("pages that workers share")
 def test_idle_workers_share_their_parents_pages():
     source = """
         import os, sys
@@ -176,6 +183,7 @@ def test_idle_workers_share_their_parents_pages():
     )
     assert report.peak == about_job(400)
     assert report.resident("hold") == about(400)
+    assert "Shared pages count once" in text_report()
 
 
 def test_failed_exec_leaves_the_process_followed():

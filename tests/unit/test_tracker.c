@@ -343,11 +343,16 @@ TEST(old_blocks_have_their_age_and_real_stack) {
     assert_int_equal(count, 0);
 }
 
+enum { LIMIT_IGNORED = 77 };
+
 static int exhaust_memory(void) {
     peakline_profiler *profiler = peakline_global();
     struct rlimit limit = {0};
     getrlimit(RLIMIT_DATA, &limit);
     setrlimit(RLIMIT_DATA, &(struct rlimit){64 * PL_MIB, limit.rlim_max});
+    struct rlimit lowered = {0};
+    getrlimit(RLIMIT_DATA, &lowered);
+    if (lowered.rlim_cur != 64 * PL_MIB) return LIMIT_IGNORED; // As qemu-user does.
     uint64_t tracked = 0;
     char tag[32] = "0";
     peakline_id id;
@@ -370,6 +375,7 @@ TEST(running_out_of_memory_is_an_error_and_not_an_end) {
     int pid = fork(), status;
     if (!pid) _exit(exhaust_memory());
     assert_int_equal(waitpid(pid, &status, 0), pid);
+    if (status == W_EXITCODE(LIMIT_IGNORED, 0)) skip();
     assert_int_equal(status, 0);
 }
 
