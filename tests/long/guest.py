@@ -2,7 +2,8 @@
 
 PEAKLINE_GUEST names a folder of unpacked Debian packages, a kernel among them, for the same
 architecture as the program. The guest sees that folder's /usr and the checkout read-only. It writes
-only to one folder of the test's. Those two have the same paths inside as outside.
+only to one folder of the test's. Those two have the same paths inside as outside, so the
+guest's `cc` and `c++` can leave the work to the host's, which are many times as fast.
 """
 
 import os
@@ -18,17 +19,25 @@ MODULES = [
     *("netfs", "fscache", "9pnet", "9pnet_virtio", "9p"),
 ]
 MACHINES = {
-    "amd64": ("qemu-system-x86_64 -machine q35 -cpu Nehalem", "ttyS0"),
-    # Signing pointers with QEMU's own algorithm is ten times as fast as with Arm's.
-    "arm64": ("qemu-system-aarch64 -machine virt -cpu max,sve=off,pauth-impdef=on", "ttyAMA0"),
+    "amd64": ("x86_64", "-machine q35 -cpu Nehalem", "ttyS0"),
+    # QEMU signs pointers much faster with its own algorithm than with Arm's.
+    "arm64": ("aarch64", "-machine virt -cpu max,sve=off,pauth-impdef=on", "ttyAMA0"),
 }
+COMPILER = """#!/bin/sh
+request=$(mktemp "$SHARED/request.XXXXXX")
+printf '%s\\0' "$PWD" "$@" >"$request"
+echo "${0##*/} $request" >/dev/console
+until [ -s "$request.status" ]; do sleep 0.2; done
+exit "$(cat "$request.status")"
+"""
+COMPILERS = {"cc": "gcc", "c++": "g++"}
 INIT = """#!/busybox/busybox sh
 set -e
-/busybox/busybox mkdir -p /proc /sys /dev /tmp /usr /links
+/busybox/busybox mkdir -p /proc /sys /dev /tmp /usr /etc
 /busybox/busybox mount -t proc proc /proc
 /busybox/busybox --install -s /busybox
-export PATH=/links:/usr/bin:/usr/sbin:/busybox HOME=/tmp LANG=C.UTF-8
-export PYTHONPYCACHEPREFIX={shared}/pycache
+export PATH=/compilers:/usr/bin:/usr/sbin:/busybox HOME=/tmp LANG=C.UTF-8
+export SHARED={shared} PYTHONPYCACHEPREFIX={shared}/pycache
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mkdir /dev/shm /dev/pts
@@ -38,8 +47,6 @@ ln -s /proc/self/fd /dev/fd
 for module in /modules/*; do insmod $module; done
 {mounts}
 for folder in bin sbin lib lib64; do ln -s usr/$folder /$folder; done
-ln -s /usr/bin/gcc /links/cc
-ln -s /usr/bin/g++ /links/c++
 stty -echo -onlcr
 set +e
 echo "@ 0"
@@ -54,14 +61,18 @@ class Guest(Process):
     def __init__(self, shared, memory_mib):
         root = Path(os.environ["PEAKLINE_GUEST"])
         kernel = only(root.glob("boot/vmlinuz-*"))
-        machine, console = MACHINES[only(name for name in MACHINES if name in kernel.name)]
+        self.root = root
+        self.processor, machine, console = MACHINES[
+            only(name for name in MACHINES if name in kernel.name)
+        ]
         shares = [
             (root / "usr", "/usr", "ro,cache=loose"),
             (CHECKOUT, CHECKOUT, "ro,cache=loose"),
             (PEAKLINE.parents[1], PEAKLINE.parents[1], "ro,cache=loose"),
             (shared, shared, "rw,cache=mmap"),
         ]
-        command = [*machine.split(), "-accel", "tcg", "-smp", 2, "-m", memory_mib, "-no-reboot"]
+        command = [f"qemu-system-{self.processor}", *machine.split()]
+        command += ["-accel", "tcg", "-smp", 2, "-m", memory_mib, "-no-reboot"]
         command += ["-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio"]
         command += ["-kernel", kernel, "-initrd", pack_initramfs(root, shares, shared)]
         command += ["-append", f"console={console} loglevel=1 panic=-1 mitigations=off"]
@@ -83,8 +94,17 @@ class Guest(Process):
         shown = []
         while not (line := self.read_line(timeout_s)).startswith("@ "):
             shown.append(line)
+            name, _, request = line.partition(" ")
+            if name in COMPILERS:
+                self.compile(COMPILERS[name], Path(request))
             assert "Kernel panic" not in line, "\n".join(shown)
         return int(line[2:])
+
+    def compile(self, compiler, request):
+        folder, *arguments = request.read_text().split("\0")[:-1]
+        command = [f"{self.processor}-linux-gnu-{compiler}", f"--sysroot={self.root}", *arguments]
+        status = subprocess.run(command, cwd=folder, check=False, timeout=600).returncode
+        Path(f"{request}.status").write_text(str(status))
 
     def run(self, commands, timeout_s=120):
         """Runs shell commands in the current folder. Gives their status and all their output."""
@@ -101,7 +121,7 @@ class Guest(Process):
 def pack_initramfs(root, shares, shared):
     folder = shared / "initramfs"
     shutil.rmtree(folder, ignore_errors=True)
-    for name in "busybox", "modules":
+    for name in "busybox", "compilers", "modules":
         (folder / name).mkdir(parents=True)
     shutil.copy(root / "usr/bin/busybox", folder / "busybox")
     modules = {path.name.split(".")[0]: path for path in root.glob("usr/lib/modules/**/*.ko*")}
@@ -112,10 +132,12 @@ def pack_initramfs(root, shares, shared):
         f"mount -t 9p -o trans=virtio,msize=512000,{options} s{tag} {shlex.quote(str(inside))}"
         for tag, (_, inside, options) in enumerate(shares)
     ]
-    (folder / "init").write_text(
-        INIT.format(mounts="\n".join(mounts), shared=shlex.quote(str(shared)))
-    )
-    (folder / "init").chmod(0o755)
+    init = INIT.format(mounts="\n".join(mounts), shared=shlex.quote(str(shared)))
+    for name, text in (
+        {"init": init} | {f"compilers/{name}": COMPILER for name in COMPILERS}
+    ).items():
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
     pack = "find . | cpio --quiet -o -H newc -R 0:0 >../initramfs.cpio"
     subprocess.run(pack, shell=True, cwd=folder, check=True)
     return shared / "initramfs.cpio"
