@@ -87,8 +87,10 @@ static void add_accumulation(struct inquiry *inquiry, const struct pl_build_up *
         pl_format("Its %" PRId64 " repeats keep %s, about %s each.%s %s", found->repeats,
                   SIZE(found->family_bytes), SIZE(found->family_bytes / found->repeats), more,
                   level),
-        pl_format("Smaller chunks would add up to as much. Stream the results out, and release "
-                  "each chunk before the next.%s",
+        pl_format(found->first->is_step
+                      ? "Find what each step leaves behind, such as a stored result or a cache.%s"
+                      : "Smaller chunks would add up to as much. Stream the results out, and "
+                        "release each chunk before the next.%s",
                   fit));
 }
 
