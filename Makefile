@@ -10,7 +10,7 @@ TEST_PACKAGES := chromium g++ iproute2 openmpi-bin procps golang-go python3 pyth
 	$(if $(filter aarch64,$(shell uname -m)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 C_FILES = $(shell find include src python examples tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all packages demo test test-guest test-aarch64 test-pitfalls test-suites sanitize lint soak bench install wheel clean
+.PHONY: all packages demo test test-guest test-aarch64 test-pitfalls test-suites test-tutorial sanitize lint soak bench install wheel clean
 
 all: packages
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
@@ -63,6 +63,9 @@ lint: $(VENV)/installed
 	$(VENV)/bin/mypy
 	web/install-modules checks
 	npm --prefix web run --silent lint
+
+test-tutorial: all $(VENV)/installed $(if $(PEAKLINE_TORCH_PYTHON),,$(VENV)/torch/installed)
+	PEAKLINE=$(abspath $(BUILD))/bin/peakline $(VENV)/bin/python -m pytest -q tests/long/test_tutorial.py
 
 soak: all $(VENV)/installed
 	$(VENV)/bin/python -m pytest -qs tests/long/test_soak.py
