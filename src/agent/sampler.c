@@ -11,6 +11,8 @@
 
 enum {
     CPU_PER_BUDGET = 160,
+    CHURN_THRIFT = 4, // Samples that die at once say nothing of a peak or a leak, and get less.
+    CHURN_SWING_BLOCKS = 8,
     RECORDS_PER_REVIEW = 64,
     ALWAYS_ALLOWED_PER_SECOND = 2000,
     BLOCKS_PER_DOUBLING = PL_TRACKED_CAPACITY / 8,
@@ -32,9 +34,9 @@ static uint64_t draw_point(struct pl_sampler *sampler) {
     return distance;
 }
 
-static void widen(struct pl_sampler *sampler, int64_t allowance_ns) {
+static void widen(struct pl_sampler *sampler, int64_t allowance_ns, bool is_churn) {
     if (sampler->samples >= sampler->exact_blocks) {
-        sampler->gap_bytes *= 2;
+        sampler->gap_bytes *= sampler->cost_ns > 2 * allowance_ns && is_churn ? 4 : 2;
         return;
     }
     // Large blocks that stay are bounded by memory, so only those that churn are worth sampling.
@@ -50,6 +52,14 @@ static void narrow(struct pl_sampler *sampler) {
     sampler->gap_bytes /= 2;
 }
 
+// Even a slow leak amid churn keeps making new highs. The mark follows a real fall down.
+static bool passes_high_water(struct pl_sampler *sampler, uint32_t live_blocks) {
+    uint32_t mark = sampler->high_water_blocks;
+    sampler->high_water_blocks =
+        (uint32_t)pl_min(pl_max(mark, live_blocks), live_blocks + CHURN_SWING_BLOCKS);
+    return live_blocks > mark;
+}
+
 static void review(struct pl_sampler *sampler) {
     int64_t now_ns = pl_now_ns(), cpu_ns = pl_thread_cpu_ns();
     int64_t allowance_ns = (cpu_ns - sampler->reviewed_cpu_ns) / CPU_PER_BUDGET;
@@ -57,12 +67,18 @@ static void review(struct pl_sampler *sampler) {
     int64_t free_records =
         (now_ns - sampler->reviewed_ns) / (PL_SECOND / ALWAYS_ALLOWED_PER_SECOND);
     int64_t credit_ns = sampler->credit_ns + allowance_ns - sampler->cost_ns;
-    if (credit_ns < 0 && sampler->cost_ns > allowance_ns && records > free_records)
-        widen(sampler, allowance_ns);
-    else if (sampler->cost_ns * 3 < allowance_ns || records * 3 < free_records) narrow(sampler);
+    uint32_t live_blocks = pl_tracked_count();
+    bool is_growing = passes_high_water(sampler, live_blocks);
+    bool is_churn = !is_growing && sampler->samples >= sampler->exact_blocks;
+    int64_t thrift = is_churn ? CHURN_THRIFT : 1;
+    int64_t cost_ns = sampler->cost_ns * thrift;
+    if ((is_churn || credit_ns < 0) && cost_ns > allowance_ns && records * thrift > free_records)
+        widen(sampler, allowance_ns, is_churn);
+    else if (cost_ns * 3 < allowance_ns || records * thrift * 3 < free_records) narrow(sampler);
+    else if (is_growing && credit_ns > CREDIT_NS / 2) narrow(sampler);
 
     // The gap also grows with the heap, so that the table of live blocks never fills.
-    uint64_t floor_bytes = PL_SAMPLE_GAP_BYTES << pl_tracked_count() / BLOCKS_PER_DOUBLING;
+    uint64_t floor_bytes = PL_SAMPLE_GAP_BYTES << live_blocks / BLOCKS_PER_DOUBLING;
     sampler->exact_bytes = pl_min(pl_max(sampler->exact_bytes, floor_bytes), WIDEST_GAP_BYTES);
     sampler->gap_bytes = pl_min(pl_max(sampler->gap_bytes, sampler->exact_bytes), WIDEST_GAP_BYTES);
     sampler->credit_ns = credit_ns < 0 ? 0 : (int64_t)pl_min((uint64_t)credit_ns, CREDIT_NS);

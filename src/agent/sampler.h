@@ -14,6 +14,7 @@ struct pl_sampler {
     size_t countdown; // Bytes that may pass unseen. Below `exact_bytes`, so no large block does.
     uint64_t beyond_countdown, after_point, point_weight_bytes;
     uint64_t gap_bytes, exact_bytes, random;
+    uint32_t high_water_blocks;
     // Since the last review of the budget:
     uint32_t samples, exact_blocks, exact_frees;
     int64_t cost_ns, reviewed_ns, reviewed_cpu_ns, credit_ns;

@@ -1,4 +1,5 @@
 #include "agent/sampler.h"
+#include "agent/tracked.h"
 #include "unit.h"
 
 static struct pl_choice allocate(struct pl_sampler *sampler, size_t bytes) {
@@ -66,12 +67,32 @@ TEST(the_estimate_holds_while_the_gap_changes) {
     assert_in_range(estimate, actual - PL_MIB, actual + PL_MIB);
 }
 
+static void record_samples(struct pl_sampler *sampler, int count, bool survive) {
+    static uintptr_t address = PL_GIB;
+    for (int i = 0; i < count; i++) {
+        if (survive) pl_tracked_add((void *)(address += PL_KIB), (struct pl_tracked_block){1});
+        pl_sampler_charge(sampler, (struct pl_choice){true, sampler->gap_bytes}, 500);
+    }
+}
+
+// Both kinds come equally fast, and all of them together cost less than half of the credit.
+TEST(samples_that_die_widen_the_gap_and_those_that_stay_narrow_it) {
+    struct pl_sampler sampler = seeded_sampler(4);
+    record_samples(&sampler, 512, true);
+    assert_int_equal(sampler.gap_bytes, PL_SAMPLE_GAP_BYTES);
+    record_samples(&sampler, 512, false);
+    assert_true(sampler.gap_bytes >= 16 * PL_SAMPLE_GAP_BYTES);
+    record_samples(&sampler, 1024, true);
+    assert_int_equal(sampler.gap_bytes, PL_SAMPLE_GAP_BYTES);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(large_blocks_are_always_exact),
         cmocka_unit_test(a_run_of_small_blocks_is_right_to_two_gaps),
         cmocka_unit_test(each_size_in_a_cycle_gets_its_own_share),
         cmocka_unit_test(the_estimate_holds_while_the_gap_changes),
+        cmocka_unit_test(samples_that_die_widen_the_gap_and_those_that_stay_narrow_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
