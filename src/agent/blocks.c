@@ -54,7 +54,7 @@ static void record_block(const void *block, size_t bytes, struct pl_choice choic
                       .padding_bytes = (uint32_t)padding_bytes,
                       .is_object = from_interpreter || padding_bytes))
         pl_tracked_remove(block);
-    pl_level_note_growth(weight_bytes);
+    pl_level_note_growth(pl_tracked_rough_bytes(weight_bytes));
     pl_sampler_charge(&pl_thread.sampler, choice, pl_now_ns() - start_ns);
 }
 
@@ -71,7 +71,9 @@ struct pl_release pl_release_begin(const void *block, bool is_resized) {
     struct pl_release release = {.tracked = pl_tracked_remove(block)};
     if (!release.tracked.rough_bytes) return release;
     pl_thread.sampler.exact_frees += release.tracked.exact;
-    release.owes_level = pl_level_before_release(release.tracked.rough_bytes);
+    if (release.tracked.exact)
+        release.owes_level = pl_level_before_release(release.tracked.rough_bytes);
+    else pl_level_before_sampled_release(release.tracked.rough_bytes);
     PL_SEND(PL_RECORD_FREE, pl_address_record, .address = (uintptr_t)block,
             .is_resized = is_resized);
     return release;

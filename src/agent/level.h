@@ -14,3 +14,5 @@ void pl_level_send_last(void);
 void pl_level_note_growth(uint64_t bytes);
 // Returns whether pl_level_send(PL_LEVEL_AFTER_RELEASE) is owed once the memory is gone.
 bool pl_level_before_release(uint64_t bytes);
+// The same for a sample, which is a small block however much it stands for.
+void pl_level_before_sampled_release(uint64_t weight_bytes);

@@ -30,7 +30,7 @@ static void adjust_filter(const void *block, int change) {
 
 bool pl_tracked_add(const void *block, struct pl_tracked_block about) {
     uint64_t address = (uintptr_t)block & ADDRESS_MASK;
-    uint64_t exponent = 63 - (uint64_t)__builtin_clzll(about.rough_bytes | 1);
+    uint64_t exponent = (uint64_t)__builtin_ctzll(pl_tracked_rough_bytes(about.rough_bytes));
     uint64_t entry = address | exponent << EXPONENT_SHIFT | (uint64_t)about.exact << EXACT_SHIFT;
     for (size_t table = 0; table < PL_COUNT(table_slots); table++) {
         _Atomic uint64_t *bucket = bucket_for(address, table);

@@ -28,6 +28,11 @@ struct pl_tracked_block {
     bool exact;
 };
 
+// What the table gives back for a block of this size.
+static inline uint64_t pl_tracked_rough_bytes(uint64_t bytes) {
+    return (uint64_t)1 << (63 - __builtin_clzll(bytes | 1));
+}
+
 bool pl_tracked_add(const void *block, struct pl_tracked_block about); // False if there is no room.
 struct pl_tracked_block pl_tracked_remove(const void *block);
 uint32_t pl_tracked_count(void);

@@ -21,6 +21,21 @@ def test_spike_too_short_for_polling():
     assert max(size for _, size in report.cpu["timeline"]) == report.peak
 
 
+def test_last_of_a_climb_is_not_first_seen_after_its_release():
+    report = profile_script("""
+        import time
+        size = 300
+        rows = [b"x" * size for _ in range(60_000)]  # @rows
+        arenas_in_use = rows[::500]
+        time.sleep(0.1)
+        len(bytes(2 << 20))  # Its release has the level read.
+        last = [b"x" * size for _ in range(2000)]
+        for i in range(len(rows)): rows[i] = None
+        time.sleep(0.2)
+    """)
+    assert report.resident("rows") == about(19.5, within=1.5)
+
+
 def test_peak_is_not_the_sum_of_all_requests():
     report = profile_script("""
         for _ in range(10):
