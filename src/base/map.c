@@ -21,7 +21,9 @@ static struct pl_map_slot *probe(const struct pl_map *map, uint64_t key) {
 static void grow(struct pl_map *map) {
     struct pl_map old = *map;
     size_t capacity = old.capacity ? old.capacity * 2 : 16;
-    map->slots = pl_zalloc(capacity, sizeof *map->slots);
+    // Not calloc: its pages would fault twice, once to be probed and once to be written.
+    size_t bytes = capacity * sizeof *map->slots;
+    map->slots = memset(pl_realloc(NULL, bytes), 0, bytes);
     map->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].successor) *probe(map, old.slots[i].key) = old.slots[i];
@@ -30,6 +32,10 @@ static void grow(struct pl_map *map) {
 
 uint32_t pl_map_get(const struct pl_map *map, uint64_t key) {
     return map->count ? probe(map, key)->successor - 1 : PL_ABSENT;
+}
+
+void pl_map_prefetch(const struct pl_map *map, uint64_t key) {
+    if (map->count) __builtin_prefetch(&map->slots[home(map, key)]);
 }
 
 void pl_map_put(struct pl_map *map, uint64_t key, uint32_t index) {

@@ -11,7 +11,8 @@ struct pl_map {
     size_t capacity, count;
 };
 
-uint32_t pl_map_get(const struct pl_map *map, uint64_t key); // PL_ABSENT if there is none.
+uint32_t pl_map_get(const struct pl_map *map, uint64_t key);  // PL_ABSENT if there is none.
+void pl_map_prefetch(const struct pl_map *map, uint64_t key); // For a key that is needed soon.
 void pl_map_put(struct pl_map *map, uint64_t key, uint32_t index);
 uint32_t pl_map_take(struct pl_map *map, uint64_t key); // Removes the entry and returns it.
 struct pl_map pl_map_copy(const struct pl_map *map);

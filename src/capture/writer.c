@@ -61,8 +61,10 @@ static bool pack(struct pl_capture_writer *writer, const struct pl_model *model,
     arrsetlen(writer->chunk, sizeof *header + bound);
     errno = ENOMEM;
     if (!writer->compressor) return false;
+    // Below level 1 there is no entropy coding, whose tables are most of a small chunk's cost.
+    int level = header->kind == PL_CHUNK_SLOT || (!whole && writer->end < PL_MIB) ? -1 : 1;
     size_t stored_bytes = ZSTD_compressCCtx(writer->compressor, writer->chunk + sizeof *header,
-                                            bound, writer->plain, plain_bytes, 1);
+                                            bound, writer->plain, plain_bytes, level);
     if (ZSTD_isError(stored_bytes)) return false;
     arrsetlen(writer->chunk, sizeof *header + stored_bytes);
     header->plain_bytes = (uint32_t)plain_bytes;

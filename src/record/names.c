@@ -95,12 +95,21 @@ void pl_names_add_stack(struct pl_names *names, const struct pl_stack_record *re
     if (record->count >
         (pl_record_bytes(&record->header) - sizeof *record) / sizeof *record->frames)
         return;
+    // Between two wakes the job has emptied the caches, so the misses are made to overlap.
     uint64_t key = record->parent;
-    uint32_t stack = pl_names_stack(names, key);
+    for (size_t i = 0; i < record->count; i++) {
+        pl_map_prefetch(&names->frame_index, pl_stack_key(0, record->frames[i]));
+        pl_map_prefetch(&names->stack_index, key = pl_stack_key(key, record->frames[i]));
+    }
+    uint32_t stack = pl_names_stack(names, key = record->parent);
     for (size_t i = 0; i < record->count; i++) {
         key = pl_stack_key(key, record->frames[i]);
-        stack = pl_model_stack(names->model, stack, find_frame(names, record->frames[i]));
-        pl_map_put(&names->stack_index, key, stack);
+        uint32_t known = pl_map_get(&names->stack_index, key);
+        if (known == PL_ABSENT || !names->model->stacks[known].frame) {
+            known = pl_model_stack(names->model, stack, find_frame(names, record->frames[i]));
+            pl_map_put(&names->stack_index, key, known);
+        }
+        stack = known;
     }
 }
 
