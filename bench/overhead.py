@@ -1,10 +1,11 @@
 """How much each tool slows each workload, and how much it writes."""
 
 import sys
+from dataclasses import replace
 from statistics import geometric_mean
 
 from markdown_table import print_table, size_text
-from settings import Settings
+from settings import JOBS, Settings
 from trials import Trials, compare, prepare
 
 from tools import BARE, Tool
@@ -70,3 +71,7 @@ def measure(settings: Settings) -> None:
         ["Workload", *names],
         [[name, *(size_cell(result, tool) for tool in tools)] for name, result in results.items()],
     )
+
+
+def measure_jobs(settings: Settings) -> None:
+    measure(replace(settings, workloads=JOBS))

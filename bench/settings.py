@@ -6,6 +6,7 @@ from pathlib import Path
 from tools import BARE, PEAKLINE, Tool
 
 BENCH = Path(__file__).resolve().parent
+JOBS = BENCH / "jobs"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,15 @@
+// Starts 1,000 empty programs, one after another.
+#include <spawn.h>
+#include <sys/wait.h>
+
+extern char **environ;
+
+int main(int count, char **arguments) {
+    for (int turn = 0; count == 1 && turn < 1000; turn++) {
+        pid_t child;
+        if (posix_spawn(&child, *arguments, 0, 0, (char *[]){*arguments, "child", 0}, environ))
+            return 1;
+        waitpid(child, 0, 0);
+    }
+    return 0;
+}
