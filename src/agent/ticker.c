@@ -53,9 +53,9 @@ static void delete_timer(uint32_t slot) {
     if (entry && timers_pid == getpid()) syscall(SYS_timer_delete, entry - 1);
 }
 
-static void arm(int timer, int64_t after_ns) {
+static bool arm(int timer, int64_t after_ns) {
     struct itimerspec times = {{0, TIMER_UNIT_NS}, {after_ns / PL_SECOND, after_ns % PL_SECOND}};
-    syscall(SYS_timer_settime, timer, 0, &times, NULL);
+    return !syscall(SYS_timer_settime, timer, 0, &times, NULL);
 }
 
 // Returns false if there is none to be had.
@@ -76,8 +76,9 @@ static bool create_timer(struct pl_ticker *ticker) {
              !atomic_compare_exchange_weak(&used_slots, &used, ticker->slot + 1);) {
         }
         ticker->state = PL_TICKER_RUNNING;
-        arm(timer, TIMER_UNIT_NS);
-        return true;
+        if (arm(timer, TIMER_UNIT_NS)) return true;
+        pl_ticker_leave();
+        return false;
     }
     syscall(SYS_timer_delete, timer);
     return false;

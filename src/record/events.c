@@ -24,9 +24,10 @@ static void on_module(const struct event *event) {
 static void on_code(const struct event *event) {
     const struct pl_tracee *tracee = event->tracee,
                            *first = tracee->family ? tracee->family->members[0] : tracee;
-    pl_names_add_code(&event->job->names, event->record,
-                      (struct pl_source_user){
-                          tracee->pid, event->job->model->runs->started_unix_ns + first->stage_ns});
+    pl_names_add_code(
+        &event->job->names, event->record,
+        (struct pl_source_user){tracee->pid,
+                                event->job->model->runs->started_unix_ns + first->stage_ns, true});
 }
 static void on_stack(const struct event *event) {
     pl_names_add_stack(&event->job->names, event->record);

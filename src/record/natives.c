@@ -1,9 +1,11 @@
 #include "record/natives.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "model/tracks.h"
 #include "record/budget.h"
 #include "record/origin.h"
@@ -23,6 +25,8 @@ struct module {
     uint32_t path_text;
     bool is_users;
     int fd; // Held for the user's own, which may be rebuilt or deleted while the job runs.
+    uint64_t version; // Of its file, when the job was first seen to use it.
+    bool is_missed;
     struct pl_symbol_file *symbols; // The worker's alone.
     struct unnamed *unnamed;
     struct pl_budget budget;
@@ -32,6 +36,7 @@ struct batch {
     struct module *module;
     struct unnamed *frames;
     struct pl_lookup *lookups;
+    bool is_trusted; // The file was read, and is the one that the job loaded.
 };
 
 struct pl_natives {
@@ -51,8 +56,17 @@ static int open_module(const struct module *module) {
     return open(module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
+// 0 if there is no such file.
+static uint64_t version_of(const struct module *module) {
+    struct stat status;
+    if (module->fd >= 0 ? fstat(module->fd, &status) : stat(module->path, &status)) return 0;
+    return pl_mix(pl_mix(0, (uint64_t)status.st_size),
+                  (uint64_t)status.st_mtim.tv_sec * PL_SECOND + (uint64_t)status.st_mtim.tv_nsec);
+}
+
 static void look_up(struct batch *batch) {
     struct module *module = batch->module;
+    if (version_of(module) != module->version) return;
     if (!module->symbols) {
         PL_AUTO_CLOSE int fd = module->fd >= 0 ? dup(module->fd) : open_module(module);
         module->symbols = pl_symbol_file_open(fd);
@@ -63,6 +77,7 @@ static void look_up(struct batch *batch) {
     PL_EACH (frame, batch->frames)
         arrput(batch->lookups, (struct pl_lookup){.address = frame->offset - 1u});
     pl_symbols_resolve(module->symbols, batch->lookups, arrlenu(batch->lookups), module->is_users);
+    batch->is_trusted = version_of(module) == module->version;
     if (module->fd >= 0) return;
     pl_symbol_file_close(module->symbols);
     module->symbols = NULL;
@@ -102,6 +117,7 @@ void pl_natives_add_module(struct pl_natives *natives, uint64_t key, const char 
                                            !is_interpreter && !pl_origin_is_installed(path));
     module->fd = module->is_users && natives->held_open < MOST_HELD_OPEN ? open_module(module) : -1;
     natives->held_open += module->fd >= 0;
+    module->version = version_of(module);
     module->budget = module->is_users
                          ? (struct pl_budget){TIME_PER_OWN_COST, 0, 0}
                          : (struct pl_budget){TIME_PER_INSTALLED_COST, 0, INSTALLED_DELAY_NS};
@@ -148,6 +164,15 @@ static void name_frame(struct pl_natives *natives, uint32_t row,
     }
 }
 
+static void note_missed(struct pl_natives *natives, struct module *module) {
+    bool is_kernels = pl_text_starts(pl_path_name(module->path), "linux-vdso"); // It has no file.
+    if (!module->is_missed && !is_kernels)
+        pl_sources_notice(
+            natives->sources, natives->model, *module->path ? module->path : "a program",
+            "changed or could not be read, so some of its functions and lines have no names");
+    module->is_missed = true;
+}
+
 static void take_in(struct pl_natives *natives, struct batch *done, int64_t cost_ns, bool is_last,
                     int64_t time_ns) {
     PL_AUTO_ARRAY struct batch *batches = done;
@@ -155,9 +180,11 @@ static void take_in(struct pl_natives *natives, struct batch *done, int64_t cost
     int64_t start_ns = pl_thread_cpu_ns();
     PL_EACH (batch, batches) {
         for (size_t i = 0; i < arrlenu(batch->lookups); i++) {
-            name_frame(natives, batch->frames[i].frame, batch->lookups[i].locations);
+            if (batch->is_trusted)
+                name_frame(natives, batch->frames[i].frame, batch->lookups[i].locations);
             pl_lookup_deinit(&batch->lookups[i]);
         }
+        if (!batch->is_trusted) note_missed(natives, batch->module);
     }
     bool has_lines = false;
     PL_EACH (batch, batches) has_lines |= batch->module->is_users;
@@ -181,7 +208,7 @@ static struct batch *take_due(struct pl_natives *natives, int64_t time_ns) {
     for (size_t i = arrlenu(natives->waiting); i--;) {
         struct module *module = natives->waiting[i];
         if (!pl_budget_allows(&module->budget, time_ns, false)) continue;
-        arrput(batches, ((struct batch){module, module->unnamed, NULL}));
+        arrput(batches, ((struct batch){module, module->unnamed}));
         module->unnamed = NULL;
         arrdelswap(natives->waiting, i);
     }

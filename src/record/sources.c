@@ -9,6 +9,12 @@
 
 enum { MOST_NOTICES = 3 };
 
+void pl_sources_notice(struct pl_sources *sources, struct pl_model *model, const char *path,
+                       const char *trouble) {
+    PL_AUTO_FREE char *notice = pl_format("%s %s", path, trouble);
+    if (sources->notice_count++ < MOST_NOTICES) pl_model_notice(model, notice);
+}
+
 static bool admit(struct pl_sources *sources, struct pl_model *model, uint32_t file,
                   struct pl_source_user user) {
     const char *name = pl_text(model, file);
@@ -24,13 +30,16 @@ static bool admit(struct pl_sources *sources, struct pl_model *model, uint32_t f
     if (!pl_selection_admits(selection, name, path ? !pl_origin_is_installed(path) : *name == '/'))
         return false;
     if (path && user.started_unix_ns && pl_source_changed_since(path, user.started_unix_ns)) {
-        PL_AUTO_FREE char *notice =
-            pl_format("%s changed while the job ran, so its text is left out", name);
-        if (sources->changed_count++ < MOST_NOTICES) pl_model_notice(model, notice);
-    } else if (path)
-        sources->stored_bytes += pl_source_store(
-            model, file, path,
-            pl_min(PL_LARGEST_SOURCE_BYTES, pl_excess(ALL_SOURCES_BYTES, sources->stored_bytes)));
+        pl_sources_notice(sources, model, name,
+                          "changed while the job ran, so its text is left out");
+        return true;
+    }
+    uint64_t room_bytes =
+        pl_min(PL_LARGEST_SOURCE_BYTES, pl_excess(ALL_SOURCES_BYTES, sources->stored_bytes));
+    size_t bytes = path ? pl_source_store(model, file, path, room_bytes) : 0;
+    sources->stored_bytes += bytes;
+    if (!bytes && (path || (user.is_interpreter && *name == '/')))
+        pl_sources_notice(sources, model, name, "could not be stored, so its text is left out");
     return true;
 }
 

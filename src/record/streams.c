@@ -145,10 +145,19 @@ static void close_stream(struct pl_stream *stream) {
     free(stream->greeting);
 }
 
+static void give_up_on(struct pl_job *job, struct pl_stream *stream) {
+    pl_model_notice(job->model,
+                    "a process wrote over memory that belongs to the recording, so from "
+                    "then on only its totals are known");
+    stream->reader.ring->is_closed = true;
+    close_stream(stream);
+}
+
 static void read_pools(const struct pl_streams *streams, struct pl_job *job) {
     PL_AUTO_ARRAY struct pl_pool_table **tables = NULL;
     PL_EACH (stream, streams->open) {
-        if (stream->reader.ring->has_pools) arrput(tables, &stream->reader.ring->pools);
+        if (!stream->reader.is_damaged && stream->reader.ring->has_pools)
+            arrput(tables, &stream->reader.ring->pools);
     }
     pl_annotations_take_pools(job, tables);
 }
@@ -161,6 +170,11 @@ void pl_streams_drain(struct pl_streams *streams, struct pl_job *job, int64_t un
     for (size_t i = arrlenu(streams->open); i--;) {
         struct pl_stream *stream = &streams->open[i];
         struct pl_ring *ring = stream->reader.ring;
+        if (stream->reader.is_damaged) {
+            give_up_on(job, stream);
+            arrdel(streams->open, i);
+            continue;
+        }
         uint64_t dropped = ring->dropped_records;
         PL_MODEL_EDIT(job->model, PL_RUNS, runs, 0)->dropped_records +=
             dropped - stream->dropped_records;

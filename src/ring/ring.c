@@ -29,7 +29,8 @@ void *pl_ring_reserve(struct pl_ring *ring, enum pl_record_type type, size_t byt
         padding = until_wrap < bytes ? until_wrap : 0;
         // Pairs with the store in pl_ring_release.
         uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
-        if (bytes > PL_RECORD_MOST_BYTES || head + padding + bytes > tail + usable_bytes(type)) {
+        if (bytes > PL_RECORD_MOST_BYTES || head % 8 ||
+            head + padding + bytes > tail + usable_bytes(type)) {
             atomic_fetch_add_explicit(&ring->dropped_records, 1, memory_order_relaxed);
             return NULL;
         }
@@ -56,17 +57,18 @@ const struct pl_record *pl_ring_peek(struct pl_ring_reader *reader, bool writers
     struct pl_ring *ring = reader->ring;
     uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
     // A wild write in the job can land here, so no position or size is trusted.
-    if (head - reader->position > PL_RING_BYTES) return NULL;
-    while (reader->position < head) {
+    reader->is_damaged |= head - reader->position > PL_RING_BYTES || head % 8 || ring->is_closed;
+    while (!reader->is_damaged && reader->position < head) {
         const struct pl_record *record = record_at(ring, reader->position);
         uint32_t word = atomic_load_explicit(&record->bytes, memory_order_acquire);
         uint64_t bytes = word & ~7u;
         if (!(word & COMPLETE) && !writers_gone) return NULL;
         bool fits = bytes && bytes <= head - reader->position &&
                     bytes <= PL_RING_BYTES - reader->position % PL_RING_BYTES;
-        if (fits && word & COMPLETE && bytes >= sizeof *record &&
-            record->type != PL_RECORD_PADDING && record->type < PL_RECORD_TYPE_COUNT)
+        bool is_padding = fits && (bytes < sizeof *record || record->type == PL_RECORD_PADDING);
+        if (fits && word & COMPLETE && !is_padding && record->type < PL_RECORD_TYPE_COUNT)
             return record;
+        reader->is_damaged = !is_padding && !writers_gone;
         reader->position += fits ? bytes : 8;
     }
     return NULL;

@@ -31,6 +31,7 @@ void pl_ring_commit(void *record);
 struct pl_ring_reader {
     struct pl_ring *ring;
     uint64_t position;
+    bool is_damaged; // It has met what no writer would leave, and reads no further.
 };
 
 // The next record, or NULL. With `writers_gone`, half-written records are skipped, not awaited.
