@@ -11,12 +11,22 @@ from collections.abc import Iterator
 
 from peakline.program import AGENT, PROGRAM, FilePath, PeaklineError, message_of
 
+_FINISH_WAIT_S = 30
 _in_use = threading.Lock()
 
 
 def is_recorded() -> bool:
     """Whether `peakline run` or `record` has this process already."""
     return _in_use.locked() or hasattr(ctypes.CDLL(None), "peakline_agent_attach")
+
+
+def _finish(starter: subprocess.Popen[bytes]) -> str:
+    """Tells the recorder to stop, and returns its complaint, if any."""
+    try:
+        # Forked workers may hold the pipe open, so closing it would not do.
+        return message_of(starter.communicate(b"\n", timeout=_FINISH_WAIT_S)[1])
+    except subprocess.TimeoutExpired:
+        return "the recorder has not finished; the capture holds what it has saved so far"
 
 
 @contextlib.contextmanager
@@ -32,8 +42,7 @@ def _recorder(path: FilePath, name: str) -> Iterator[bytes]:
             if session:
                 yield session
         finally:
-            # Forked workers may hold the pipe open, so closing it would not do.
-            trouble = message_of(starter.communicate(b"\n")[1]) if os.getpid() == pid else ""
+            trouble = _finish(starter) if os.getpid() == pid else ""
     if trouble or not session:
         raise PeaklineError(trouble or "the recorder did not start")
 

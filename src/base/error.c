@@ -19,7 +19,10 @@ struct pl_error *pl_error_create(const char *format, ...) {
 }
 
 struct pl_error *pl_error_system(const char *subject) {
-    return pl_error_create("%s: %s", subject, strerror(errno));
+    int number = errno;
+    struct pl_error *error = pl_error_create("%s: %s", subject, strerror(number));
+    error->number = number;
+    return error;
 }
 
 struct pl_error *pl_error_hint(struct pl_error *error, const char *hint) {

@@ -6,6 +6,7 @@
 struct pl_error {
     char *message;
     const char *hint; // What to try; static text or NULL.
+    int number;       // The errno behind it, or 0.
 };
 
 struct pl_error *pl_error_create(const char *format, ...) PL_PRINTF(1);

@@ -1,6 +1,7 @@
 // The framing of a .peak file. docs/capture-format.md describes it in full.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PL_CAPTURE_MAGIC "\x89PEAK\r\n\x1a"
@@ -35,3 +36,5 @@ uint64_t pl_chunk_checksum(const uint8_t *chunk, const struct pl_chunk_header *h
 // Completes the header, and puts it before the chunk's stored bytes.
 void pl_chunk_seal(uint8_t *chunk, struct pl_chunk_header *header);
 struct pl_capture_header pl_capture_header_usual(void);
+// Leaves a file with a header alone, or empty if it has no room for one. False if more may be left.
+bool pl_capture_reset(int fd);

@@ -106,6 +106,13 @@ struct pl_error *pl_capture_file_choose(const char *wish, char *const *command,
     return error ? error : create_numbered(path, file);
 }
 
+bool pl_capture_file_is_denied_by_machine(const struct pl_error *error) {
+    static const int numbers[] = {ENOSPC, EDQUOT, EROFS, EIO, ESTALE, EMFILE, ENFILE, ENOMEM};
+    for (size_t i = 0; i < PL_COUNT(numbers); i++)
+        if (error->number == numbers[i]) return true;
+    return false;
+}
+
 static bool is_standard_stream(const char *path) {
     return pl_file_same(path, "/proc/self/fd/0") || pl_file_same(path, "/proc/self/fd/1") ||
            pl_file_same(path, "/proc/self/fd/2");

@@ -17,6 +17,8 @@ struct pl_capture_file {
 struct pl_error *pl_capture_file_choose(const char *wish, char *const *command,
                                         const struct pl_membership *member,
                                         struct pl_capture_file *file);
+// Whether that failed for the state of the machine, rather than for what was asked.
+bool pl_capture_file_is_denied_by_machine(const struct pl_error *error);
 // An existing file keeps its contents until the job has started.
 struct pl_error *pl_capture_file_open(const char *path, char *const *command,
                                       struct pl_capture_file *file);

@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "capture/format.h"
 #include "cli/capture_file.h"
 #include "cli/commands.h"
 #include "read/formats.h"
 #include "read/source.h"
+#include "record/child.h"
 #include "record/launch.h"
 #include "record/relay.h"
 #include "render/render.h"
@@ -57,20 +59,53 @@ static bool speaks_for_job(const struct pl_membership *member, int wait_status) 
     return !member->rank || (wait_status && !was_stopped);
 }
 
+struct epilogue {
+    char *const *command;
+    struct pl_capture_file *file;
+    bool has_summary;
+};
+
+static void conclude(void *context) {
+    const struct epilogue *epilogue = context;
+    struct pl_error *error = pl_capture_file_restore(epilogue->command, epilogue->file);
+    if (epilogue->has_summary) print_summary(epilogue->file);
+    if (error) pl_error_report(error);
+    fflush(stderr);
+}
+
+static void warn(void *context) {
+    const struct pl_error *error = context;
+    pl_error_report(pl_error_create("%s", error->message));
+    fflush(stderr);
+}
+
+static int give_up(struct pl_launch_result failure) {
+    pl_error_report(failure.error);
+    return failure.wait_status;
+}
+
 static int run(struct pl_launch *launch, const char *output, bool quiet) {
     PL_CLEANUP(pl_capture_file_deinit) struct pl_capture_file file = {0};
     struct pl_membership member = pl_membership_own();
     struct pl_error *error = pl_capture_file_choose(output, launch->command, &member, &file);
-    if (error) return W_EXITCODE(pl_command_fail(error), 0);
+    if (error && !pl_capture_file_is_denied_by_machine(error))
+        return W_EXITCODE(pl_command_fail(error), 0);
+    if (error) return give_up(pl_launch_in_place(launch->command, error));
+    if (file.created) pl_capture_reset(file.fd); // So that it opens, however soon we are killed.
     launch->capture_fd = file.fd;
     struct pl_launch_result result = pl_launch_run(launch);
-    if (!result.started && file.created) unlink(file.path);
-    if (result.started) error = pl_capture_file_restore(launch->command, &file);
-    if (result.started && !quiet && speaks_for_job(&member, result.wait_status))
-        print_summary(&file);
-    if (result.error) pl_error_report(result.error);
-    if (error) pl_error_report(error);
-    fflush(stderr);
+    if (result.fate <= PL_NO_ROOM_TO_RECORD && file.created) unlink(file.path);
+    if (result.fate == PL_NO_ROOM_TO_RECORD)
+        result = pl_launch_in_place(launch->command, result.error);
+    if (result.fate == PL_NOT_STARTED) return give_up(result);
+
+    // From here on, nothing may keep the job's status from getting through.
+    struct epilogue epilogue = {launch->command, &file,
+                                !quiet && speaks_for_job(&member, result.wait_status)};
+    if (result.fate == PL_RAN && !pl_child_try(conclude, &epilogue) && !result.error)
+        result.error = pl_error_create("%s could not be read back and summed up", file.path);
+    if (result.error) pl_child_try(warn, result.error);
+    pl_error_destroy(result.error);
     return result.wait_status;
 }
 

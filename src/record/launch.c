@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
@@ -13,11 +15,13 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/format.h"
+#include "record/child.h"
 #include "record/recorder.h"
 #include "record/relay.h"
 #include "ring/session.h"
 
-enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, BACKLOG = 4096, FINISH_WAIT_MS = 30000 };
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, BACKLOG = 4096, WARNING_WAIT_MS = 1000 };
 
 struct launcher {
     const struct pl_launch *launch;
@@ -90,7 +94,7 @@ static int execute(char *const *command) {
     return errno;
 }
 
-// Returns 0, or the errno of the failed fork or exec.
+// Returns 0, or the errno of the failure. The pid is then positive only if it was the exec's.
 static int start_job(struct launcher *launcher, bool with_agent) {
     char *const *command = launcher->launch->command;
     int fds[2], failure = 0;
@@ -131,7 +135,24 @@ static struct pl_launch_result explain_failure(const char *program, int failure)
         .error = pl_error_hint(pl_error_create("%s: %s", program, reason), hint_for(program))};
 }
 
+// A mapped symbol file may be cut short, or its disk may fail. It then reads as zeros.
+static void blank_out_page(int number, siginfo_t *info, void *context) {
+    (void)context;
+    uintptr_t page_bytes = getauxval(AT_PAGESZ);
+    void *page = (void *)((uintptr_t)info->si_addr & -page_bytes);
+    int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, page_bytes, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+        signal(number, SIG_DFL);
+}
+
 static void stand_apart(void) {
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = blank_out_page, .sa_flags = SA_SIGINFO},
+              NULL);
+    sigset_t bus;
+    sigemptyset(&bus);
+    sigaddset(&bus, SIGBUS);
+    sigprocmask(SIG_UNBLOCK, &bus, NULL);
     // Out of the job's process group, so that it outlives a kill of the group and sees the end.
     setsid();
     prctl(PR_SET_NAME, "peakline-record");
@@ -150,6 +171,8 @@ static _Noreturn void become_recorder(struct pl_recording *recording) {
     for (int fd; (fd = open("/dev/null", O_RDWR)) >= 0 && fd < STDERR_FILENO;) {
     }
     struct pl_error *error = pl_recorder_run(recording);
+    // A file server may say only now that it had no room.
+    if (close(recording->capture_fd) && !error) error = pl_error_system("writing the capture");
     if (error) send(recording->launcher_fd, error->message, strlen(error->message), MSG_NOSIGNAL);
     pl_error_destroy(error);
     exit(0);
@@ -165,25 +188,34 @@ static int start_recorder(struct pl_recording *recording, int *fd) {
     return pid;
 }
 
-static struct pl_error *finish_recording(int recorder, int fd, struct pl_job_end end) {
+static struct pl_error *finish_recording(int recorder, int fd, struct pl_job_end end,
+                                         bool *is_stuck) {
     send(fd, &end, sizeof end, MSG_NOSIGNAL);
-    if (!poll(&(struct pollfd){fd, POLLIN, 0}, 1, FINISH_WAIT_MS))
+    shutdown(fd, SHUT_WR); // If that did not get through, this tells it not to wait.
+    int status;
+    if ((*is_stuck = !pl_child_await(recorder, &status)))
         return pl_error_create(
             "the recorder has not finished; the capture holds what it has saved so far");
     char message[512] = "";
-    ssize_t length = recv(fd, message, sizeof message - 1, 0);
-    int status = 0;
-    waitpid(recorder, &status, 0);
+    ssize_t length = recv(fd, message, sizeof message - 1, MSG_DONTWAIT);
     if (length > 0) return pl_error_create("the capture is incomplete: %s", message);
     if (!status) return NULL;
     return pl_error_create("the recorder died (%s); the capture holds the job only up to then",
                            WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "out of memory");
 }
 
+// Closing a file that is open for writing waits for its server, even as a process exits.
+static void give_up_writing(int fd) {
+    PL_AUTO_FREE char *path = pl_format("/proc/self/fd/%d", fd);
+    PL_AUTO_CLOSE int reading_fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (reading_fd >= 0) dup3(reading_fd, fd, O_CLOEXEC);
+}
+
 struct pl_launch_result pl_launch_run(const struct pl_launch *launch) {
     struct launcher launcher = {.launch = launch,
                                 .recording = {.command = launch->command,
                                               .capture_fd = launch->capture_fd,
+                                              .listener = -1,
                                               .cgroup = launch->cgroup,
                                               .selection = launch->selection},
                                 .agent_folder_fd = -1};
@@ -198,26 +230,55 @@ struct pl_launch_result pl_launch_run(const struct pl_launch *launch) {
     free(launcher.agent);
     if (failure) {
         pl_error_destroy(trouble);
+        if (launcher.recording.pid <= 0) {
+            pl_relay_restore(&launcher.relay);
+            errno = failure;
+            return (struct pl_launch_result){.fate = PL_NO_ROOM_TO_RECORD,
+                                             .error = pl_error_system("starting a process")};
+        }
         return explain_failure(launch->command[0], failure);
     }
     pl_relay_start(&launcher.relay, launch->own_arguments, launch->command);
-    (void)!ftruncate(launch->capture_fd, 0);
-    int recorder_fd = -1, recorder = start_recorder(&launcher.recording, &recorder_fd);
+    bool is_reset = pl_capture_reset(launch->capture_fd);
+    int recorder_fd = -1,
+        recorder = is_reset ? start_recorder(&launcher.recording, &recorder_fd) : -1;
     launcher.relay.recorder = recorder;
-    if (recorder < 0 && !trouble)
-        trouble = pl_error_system("nothing was recorded: starting the recorder");
+    if (recorder < 0) {
+        struct pl_error *cause =
+            pl_error_system(is_reset ? "starting the recorder" : "emptying the capture");
+        pl_error_destroy(trouble);
+        trouble = pl_error_prefix(cause, "nothing was recorded");
+    }
 
     // Holding the job's pipes open would hide their end from whoever is at the other side.
     int kept[] = {
         STDERR_FILENO,           launch->capture_fd,      recorder_fd, launcher.relay.witness_fd,
         launcher.relay.terminal, launcher.agent_folder_fd};
     pl_close_all_but(kept, PL_COUNT(kept));
+    give_up_writing(launch->capture_fd);
     struct rusage usage = {0};
     int status = pl_relay_wait(&launcher.relay, launcher.recording.pid, &usage);
     struct pl_job_end end = {status, (uint64_t)usage.ru_maxrss * PL_KIB, pl_usage_cpu_ns(&usage)};
-    struct pl_error *late = recorder > 0 ? finish_recording(recorder, recorder_fd, end) : NULL;
+    bool is_stuck = false;
+    struct pl_error *late =
+        recorder > 0 ? finish_recording(recorder, recorder_fd, end, &is_stuck) : NULL;
     if (trouble) pl_error_destroy(late);
-    return (struct pl_launch_result){true, status, trouble ? trouble : late};
+    return (struct pl_launch_result){recorder < 0 || is_stuck ? PL_RAN_WITHOUT_CAPTURE : PL_RAN,
+                                     status, trouble ? trouble : late};
+}
+
+struct pl_launch_result pl_launch_in_place(char *const *command, struct pl_error *reason) {
+    // The warning must not hold the job up, nor end it.
+    struct sigaction ignore = {.sa_handler = SIG_IGN}, on_closed_pipe, on_full_file;
+    sigaction(SIGPIPE, &ignore, &on_closed_pipe);
+    sigaction(SIGXFSZ, &ignore, &on_full_file);
+    pl_error_prefix(reason, "running the job without recording it");
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, WARNING_WAIT_MS))
+        pl_error_report(reason);
+    else pl_error_destroy(reason);
+    sigaction(SIGPIPE, &on_closed_pipe, NULL);
+    sigaction(SIGXFSZ, &on_full_file, NULL);
+    return explain_failure(*command, execute(command));
 }
 
 struct pl_error *pl_launch_attend(int pid, const char *name, int capture_fd) {
@@ -233,7 +294,7 @@ struct pl_error *pl_launch_attend(int pid, const char *name, int capture_fd) {
     stand_apart();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    (void)!ftruncate(capture_fd, 0);
+    if (!pl_capture_reset(capture_fd)) return pl_error_system("emptying the capture");
     char session[PL_SESSION_BYTES];
     pl_session_format(&launcher.session, session);
     launcher.recording.start_ns = pl_now_ns();

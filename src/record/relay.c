@@ -17,13 +17,19 @@
 #define TERMINAL_RECHECK_NS (100 * PL_MS)
 enum { ANSWER_WAIT_MS = 1000 };
 
+static void close_unless_kept(int fd, const int *kept, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (kept[i] == fd) return;
+    close(fd);
+}
+
+// Listing them takes /proc and a spare descriptor, so ours and the standard ones do without.
 void pl_close_all_but(const int *kept, size_t count) {
+    int highest = STDERR_FILENO;
+    for (size_t i = 0; i < count; i++) highest = (int)pl_higher(highest, kept[i]);
+    for (int fd = 0; fd <= highest; fd++) close_unless_kept(fd, kept, count);
     PL_AUTO_ARRAY int *fds = pl_proc_list(getpid(), "fd");
-    PL_EACH (fd, fds) {
-        size_t i = 0;
-        while (i < count && kept[i] != *fd) i++;
-        if (i == count) close(*fd);
-    }
+    PL_EACH (fd, fds) close_unless_kept(*fd, kept, count);
 }
 
 void pl_relay_init(struct pl_relay *relay) {
@@ -79,7 +85,7 @@ static bool was_sent_to_group(const struct pl_relay *relay, const siginfo_t *inf
     bool seen = false;
     struct pollfd answer = {relay->witness_fd, POLLIN, 0};
     while (recv(answer.fd, &seen, sizeof seen, MSG_DONTWAIT) > 0) seen = false; // A late one.
-    if (send(answer.fd, info, sizeof *info, MSG_NOSIGNAL) < 0 ||
+    if (send(answer.fd, info, sizeof *info, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ||
         poll(&answer, 1, ANSWER_WAIT_MS) <= 0 || read(answer.fd, &seen, sizeof seen) <= 0)
         seen = info->si_code == SI_KERNEL; // The terminal signals groups.
     return seen;
