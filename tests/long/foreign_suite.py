@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable
@@ -27,6 +28,8 @@ class Suite:
     # Gives a command that writes RESULTS for the named tests, or for all if there are none.
     command: Callable[[list[str]], list[str]]
     check: Callable[[Report], None]  # Asserts that the capture is of this suite.
+    # Tests that are known to differ, and how.
+    excused: dict[str, str] = dataclasses.field(default_factory=dict)
     launcher: tuple[str, ...] = ()
     peakline: Path = PEAKLINE
 
@@ -36,12 +39,18 @@ class Comparison:
     outcomes: dict[str, str]  # Of the whole recorded run.
     processes: int
     flaky: dict[str, str]  # Differed in the whole run, and agreed when run again.
+    excused: list[str]
     different: dict[str, str]
 
 
-def read_outcomes(path):
-    outcomes = {}
-    for case in ElementTree.parse(path).iter("testcase") if path.exists() else ():
+def read_outcomes(folder):
+    path, log = folder / RESULTS, (folder / "log").read_text(errors="replace")
+    if not path.exists():
+        return {}
+    # CPython's XML gives no name to a test whose subtests failed, but its log does.
+    failed = re.findall(r"^(?:ERROR|FAIL): (\w+) \(([\w.]+?)(?:\.\1)?\)", log, re.MULTILINE)
+    outcomes = {f"{owner}.{name}": "failure" for name, owner in failed}
+    for case in ElementTree.parse(path).iterfind(".//testcase[@name]"):
         name = "::".join(filter(None, [case.get("classname"), case.get("name")]))
         kinds = {child.tag for child in case} & {"error", "failure", "skipped"}
         outcomes[name] = "+".join(sorted(kinds)) or "passed"
@@ -60,7 +69,7 @@ def run(suite, folder, is_recorded, tests=()):
         env={"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "", "HOME": str(folder)},
         timeout_s=SUITE_TIMEOUT_S,
     )
-    return read_outcomes(folder / RESULTS) | {STATUS: status.strip()}
+    return read_outcomes(folder) | {STATUS: status.strip()}
 
 
 def differences(bare, recorded):
@@ -89,7 +98,9 @@ def compare(suite, folder, cache):
     assert report["outcome"] == {"kind": "exited", "exit_code": int(recorded[STATUS])}
     suite.check(report)
 
-    first = left = differences(bare, recorded)
+    first = differences(bare, recorded)
+    excused = [name for name, how in suite.excused.items() if first.get(name) == how]
+    first = left = {name: how for name, how in first.items() if name not in excused}
     for turn in range(RERUNS):
         if not left:
             break
@@ -103,7 +114,7 @@ def compare(suite, folder, cache):
         }
     flaky = {name: how for name, how in first.items() if name not in left and name != STATUS}
     del recorded[STATUS]
-    return Comparison(recorded, len(report["processes"]), flaky, left)
+    return Comparison(recorded, len(report["processes"]), flaky, excused, left)
 
 
 def assert_same(suites, folder, cache, at_once=1):
@@ -112,8 +123,9 @@ def assert_same(suites, folder, cache, at_once=1):
     def compare_aloud(suite):
         found = compare(suite, folder / suite.name.replace(" ", "-"), cache)
         print(f"\n{suite.name}: {counts([found])}", end="", flush=True)
-        for name, how in found.flaky.items():
-            print(f"\n  flaky: {name}: {how}", end="", flush=True)
+        for kind, tests in ("flaky", found.flaky), ("different", found.different):
+            for name, how in tests.items():
+                print(f"\n  {kind}: {name}: {how}", end="", flush=True)
         return found
 
     with ThreadPoolExecutor(at_once) as pool:
@@ -134,5 +146,6 @@ def counts(comparisons):
     return (
         f"{outcomes.total()} tests ({kinds}) in {sum(each.processes for each in comparisons)} "
         f"processes; {sum(len(each.flaky) for each in comparisons)} flaky, "
+        f"{sum(len(each.excused) for each in comparisons)} excused, "
         f"{sum(len(each.different) for each in comparisons)} different"
     )

@@ -5,12 +5,13 @@ PEAKLINE_NUMPY_PYTHON   an interpreter that has tests/requirements-suites.txt
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from cpython_suite import AT_ONCE, DEBIAN_PYTHON, MODULES, cpython_suite, version_of
-from foreign_suite import RESULTS, Suite, assert_same
-from harness import CHECKOUT, MIB, execute
+from cpython_suite import AT_ONCE, DEBIAN_PYTHON, MODULES, VFORK_TEST, cpython_suite, version_of
+from foreign_suite import RESULTS, Suite, assert_same, run
+from harness import CAPTURE, CHECKOUT, MIB, Report, execute
 
 SUITE_PYTHONS = os.environ.get("PEAKLINE_SUITE_PYTHONS", DEBIAN_PYTHON).split(":")
 NUMPY_PYTHON = os.environ.get("PEAKLINE_NUMPY_PYTHON", f"{CHECKOUT}/.venv/suites/bin/python")
@@ -19,6 +20,19 @@ NUMPY_PYTHON = os.environ.get("PEAKLINE_NUMPY_PYTHON", f"{CHECKOUT}/.venv/suites
 @pytest.mark.parametrize("python", SUITE_PYTHONS, ids=version_of)
 def test_cpython(python, tmp_path, cache):
     assert_same([cpython_suite(python, module) for module in MODULES], tmp_path, cache, AT_ONCE)
+
+
+@pytest.mark.parametrize("python", SUITE_PYTHONS, ids=version_of)
+def test_excused_test_agrees_once_the_variable_is_hidden(python, tmp_path):
+    plain = cpython_suite(python, "subprocess")
+    hidden = replace(
+        plain, command=lambda tests: ["env", "-u", "LD_PRELOAD", *plain.command(tests)]
+    )
+    bare = run(hidden, tmp_path / "bare", False, [VFORK_TEST])
+    if bare.get(VFORK_TEST) != "passed":
+        pytest.skip("this version does not run that test")
+    assert run(hidden, tmp_path / "recorded", True, [VFORK_TEST]) == bare
+    assert Report(capture=tmp_path / "recorded" / CAPTURE).root["followed"]
 
 
 def test_numpy(tmp_path, cache):
