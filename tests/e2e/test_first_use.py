@@ -110,19 +110,6 @@ def test_steps_tell_a_leak_from_loading_before_a_rest():
     assert tag_of(only(report["leaks"])) == "leak"
 
 
-def test_steps_that_accumulate_are_not_called_chunks():
-    job = script("""
-        import peakline, time
-        history = []
-        for _ in range(12):
-            with peakline.step("train"):
-                history.append(b"h" * (16 << 20))
-                time.sleep(0.01)
-    """)
-    findings = profile(PYTHON, job, env=WITH_PACKAGE)["findings"]
-    assert "what each step leaves behind" in findings[0]["advice"]
-
-
 def test_data_that_is_read_until_shortly_before_the_end_is_no_leak():
     Path("shard").write_bytes(b"s" * (256 << 10))
     report = profile_script(f"""{TURNS}

@@ -58,6 +58,7 @@ def test_marks_and_steps_feed_the_analyses():
     assert min(step["duration_ms"] for step in steps) >= 50
     assert steps[-1]["peak_bytes"] - steps[0]["peak_bytes"] == about(39 * 4, within=2)
     assert "Memory accumulates over batch" in report.titles
+    assert "what each step leaves behind" in report["findings"][0]["advice"]
     leak = only(report["leaks"])
     assert (tag_of(leak), leak["bytes_per_step"]) == ("kept", about(4))
 
