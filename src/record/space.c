@@ -84,6 +84,8 @@ static void split_at(struct pl_job *job, struct pl_tracee *tracee, uint64_t addr
         part->doubt = PL_FRESH;
     }
     pl_block_replace(job, tracee, whole, &parts[0]);
+    // What a part turns out to hold is no bound on what the whole held at a peak.
+    memset(whole->at_peak, 0, sizeof whole->at_peak);
     insert(job, tracee, parts[1]);
 }
 

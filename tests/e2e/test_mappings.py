@@ -56,3 +56,15 @@ def test_mapped_file_is_beside_the_peak():
     report = profile_script(source, until=holds("hold", 40))
     assert report.peak == about_job(40)
     assert report.cpu["file_backed_bytes"] == about_job(100)
+
+
+def test_pages_that_were_only_read_are_not_memory():
+    source = """
+        import mmap, sys
+        zeros = mmap.mmap(-1, 200 << 20, mmap.MAP_PRIVATE)  # @zeros
+        assert not any(zeros[:: mmap.PAGESIZE])
+        block = b"x" * (40 << 20)  # @hold
+        sys.stdin.read()
+    """
+    report = profile_script(source, until=holds("hold", 40))
+    assert (report.site("zeros")["bytes"], report.resident("zeros")) == (200 * MIB, about(0))

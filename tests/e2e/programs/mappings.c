@@ -7,8 +7,10 @@
 
 static void unmap_middle(void) {
     char *start = MAP(300 * MIB); // @middle
-    fill(start, 300 * MIB);
+    // Slowly, so that it has been measured part of the way when it is cut.
+    for (size_t mib = 0; mib < 300; mib++, usleep(1000)) fill(start + mib * MIB, MIB);
     munmap(start + 100 * MIB, 100 * MIB);
+    usleep(50000);
 }
 
 static void grow(void) {
