@@ -229,5 +229,7 @@ struct pl_frame_rule pl_cfi_rule(const uint8_t *frame_index, uintptr_t address) 
     if (machine.common.has_extras) read_block(&function);
     if (!run(&machine, machine.common.program)) return unknown;
     machine.initial = machine.rule;
-    return run(&machine, function) && machine.rule.return_offset ? machine.rule : unknown;
+    if (!run(&machine, function)) return unknown;
+    if (machine.rule.base == PL_CFA_STACK_POINTER) unknown.cfa_offset = machine.rule.cfa_offset;
+    return machine.rule.return_offset ? machine.rule : unknown;
 }

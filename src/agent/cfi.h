@@ -13,7 +13,7 @@ enum pl_cfa_base {
 
 struct pl_frame_rule {
     enum pl_cfa_base base;
-    int64_t cfa_offset;
+    int64_t cfa_offset; // With an unknown base: from the stack pointer, or 0.
     int64_t return_offset, frame_pointer_offset; // From the CFA; 0 if not saved.
     uintptr_t function;                          // Where it starts; 0 if that is not known.
 };

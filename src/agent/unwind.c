@@ -67,6 +67,13 @@ PL_INLINE bool load(uintptr_t address, uintptr_t floor, uintptr_t *value) {
 
 PL_INLINE uintptr_t slot(uintptr_t base, int64_t slots) { return base + (uintptr_t)slots * 8; }
 
+PL_INLINE uintptr_t without_signature(uintptr_t return_address) {
+#ifdef __aarch64__
+    return_address &= ((uintptr_t)1 << 48) - 1; // The rest is the pointer authentication code.
+#endif
+    return return_address;
+}
+
 PL_INLINE bool step(struct pl_unwinder *unwinder, union packed_rule rule,
                     uintptr_t red_zone_bytes) {
     uintptr_t floor = unwinder->stack_pointer - red_zone_bytes,
@@ -84,9 +91,7 @@ PL_INLINE bool step(struct pl_unwinder *unwinder, union packed_rule rule,
     if (rule.frame_pointer_slots &&
         !load(slot(cfa, rule.frame_pointer_slots), floor, frame_pointer))
         return false;
-#ifdef __aarch64__
-    unwinder->address &= ((uintptr_t)1 << 48) - 1; // Drops the pointer authentication code.
-#endif
+    unwinder->address = without_signature(unwinder->address);
     unwinder->stack_pointer = cfa;
     return true;
 }
@@ -128,7 +133,9 @@ struct pl_unwinder pl_unwind_interrupted(const ucontext_t *context, struct pl_na
             unwinder.address = 0;
         unwinder.stack_pointer += sizeof(uintptr_t);
 #else
-        unwinder.address = leaf->module ? machine->regs[30] : 0;
+        // A function that calls nothing leaves its return address in the link register.
+        unwinder.address = leaf->module ? without_signature(machine->regs[30]) : 0;
+        unwinder.stack_pointer = slot(machine->sp, rule.cfa_slots);
 #endif
     }
     leaf->stack_end = unwinder.stack_pointer;
