@@ -76,23 +76,28 @@ GUEST_PACKAGES := busybox-static coreutils dash g++ procps python3-dev python3-p
 	libcmocka-dev libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev
 debian-%:
 	@tools/unpack-packages $* $(DEBIAN)/$* linux-image-$* $(GUEST_PACKAGES)
+	@tools/install-packages python3
+	@/usr/bin/python3 -m compileall -q -x '/test/|lib2to3|/setuptools' $(DEBIAN)/$*/usr/lib/python3*
 
 test-guest: all debian-amd64 $(VENV)/installed
-	@tools/install-packages cpio qemu-system-x86
+	@tools/install-packages cpio g++ qemu-system-x86
 	PEAKLINE=$(abspath $(BUILD))/bin/peakline PEAKLINE_GUEST=$(DEBIAN)/amd64 $(VENV)/bin/python -m pytest -q \
-		tests/long/test_out_of_memory.py
+		tests/long/test_out_of_memory.py tests/long/test_other_machines.py::test_resident_bytes
 
-test-aarch64: debian-arm64
+test-aarch64: debian-arm64 $(VENV)/installed
 	@tools/install-packages gcc-aarch64-linux-gnu qemu-user
 	$(MAKE) all BUILD=build-aarch64 CMAKE_FLAGS="-DPEAKLINE_TESTS=ON --toolchain cmake/aarch64.toolchain.cmake \
 		-DCMAKE_SYSROOT=$(DEBIAN)/arm64 $(CMAKE_FLAGS)"
 	ctest --test-dir build-aarch64 --output-on-failure
+	@tools/install-packages cpio g++-aarch64-linux-gnu qemu-system-arm
+	PEAKLINE=$(abspath build-aarch64)/bin/peakline PEAKLINE_GUEST=$(DEBIAN)/arm64 $(VENV)/bin/python -m pytest -q \
+		tests/long/test_other_machines.py
 
 test-pitfalls: $(VENV)/installed $(if $(PEAKLINE_TORCH_PYTHON),,$(VENV)/torch/installed)
 	@tools/install-packages $(TEST_PACKAGES) isal time
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"
-	PEAKLINE=$(abspath $(BUILD))/bin/peakline PEAKLINE_PYTHONS=$$(tools/install-pythons) $(VENV)/bin/python -m pytest -q \
-		-m pitfall tests/e2e tests/long/test_pitfalls.py
+	PEAKLINE=$(abspath $(BUILD))/bin/peakline $(if $(shell command -v micromamba),PEAKLINE_PYTHONS=$$(tools/install-pythons)) \
+		$(VENV)/bin/python -m pytest -q -m pitfall tests/e2e tests/long/test_pitfalls.py
 
 # NumPy's tests have a venv of their own, since Hypothesis would load itself into every pytest.
 $(VENV)/suites/installed: tests/requirements-suites.txt | $(VENV)/installed

@@ -37,7 +37,7 @@ set -e
 /busybox/busybox mount -t proc proc /proc
 /busybox/busybox --install -s /busybox
 export PATH=/compilers:/usr/bin:/usr/sbin:/busybox HOME=/tmp LANG=C.UTF-8
-export SHARED={shared} PYTHONPYCACHEPREFIX={shared}/pycache
+export SHARED={shared}
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mkdir /dev/shm /dev/pts
@@ -69,7 +69,7 @@ class Guest(Process):
             (root / "usr", "/usr", "ro,cache=loose"),
             (CHECKOUT, CHECKOUT, "ro,cache=loose"),
             (PEAKLINE.parents[1], PEAKLINE.parents[1], "ro,cache=loose"),
-            (shared, shared, "rw,cache=mmap"),
+            (shared, shared, "rw,cache=none"),
         ]
         command = [f"qemu-system-{self.processor}", *machine.split()]
         command += ["-accel", "tcg", "-smp", 2, "-m", memory_mib, "-no-reboot"]

@@ -5,7 +5,6 @@ Debian 12's kernel has no PAGEMAP_SCAN. Tests of how long things take are left o
 
 import shlex
 
-import pytest
 from guest import Guest
 from harness import CHECKOUT, PEAKLINE
 
@@ -14,7 +13,7 @@ RESIDENT = """
     mappings mapping_that_grows_and_moves
     mappings reserved_addresses_are_not_memory
     mappings mapped_file_is_beside_the_peak
-    resident untouched_pages_are_requested_but_not_resident
+    mappings pages_that_were_only_read_are_not_memory
     resident pages_copied_after_a_fork_are_charged_to_the_allocating_line
     resident shared_anonymous_mapping_counts_once
     resident pages_given_back_with_madvise
@@ -46,11 +45,18 @@ def node(file, name=None):
     return f"{CHECKOUT}/tests/e2e/test_{file}.py" + (f"::test_{name}" if name else "")
 
 
-@pytest.mark.parametrize("tests", [RESIDENT, AGENT], ids=["resident", "agent"])
-def test_in_guest(tests, tmp_path):
+def assert_pass_in_guest(tests, tmp_path):
     nodes = [node(*line.split()) for line in tests.strip().splitlines()]
     command = ["env", f"PEAKLINE={PEAKLINE}", "PEAKLINE_SLOWDOWN=10", "python3", "-m", "pytest"]
     command += ["-v", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/work", *nodes]
     with Guest(tmp_path, memory_mib=6144) as guest:
         status, text = guest.run(shlex.join(command), timeout_s=3600)
     assert status == 0, text
+
+
+def test_resident_bytes(tmp_path):
+    assert_pass_in_guest(RESIDENT, tmp_path)
+
+
+def test_agent(tmp_path):
+    assert_pass_in_guest(AGENT, tmp_path)

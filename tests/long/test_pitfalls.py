@@ -70,26 +70,31 @@ def test_100_exits_while_daemon_threads_allocate(python):
 def test_four_free_threads_keep_their_own_lines(version):
     job = script("""
         import sys, threading
-        def work(take):
-            held = []
-            together.wait()
-            for _ in range(200): take(held), together.wait()
+        def work(take, number):
+            held = [None] * (number * 80_000)
+            for turn in range(len(held)):
+                if not turn % (number * 400): together.wait()
+                held[turn] = take(large if not turn % 400 else small)
         large, small = 100 << 10, 256 - sys.getsizeof(b"")
-        def one(held): held += [bytes(1 * large), *(bytes(small) for _ in range(400))]  # @1
-        def two(held): held += [bytes(2 * large), *(bytes(small) for _ in range(800))]  # @2
-        def three(held): held += [bytes(3 * large), *(bytes(small) for _ in range(1200))]  # @3
-        def four(held): held += [bytes(4 * large), *(bytes(small) for _ in range(1600))]  # @4
+        def one(size): return bytes(size)  # @1
+        def two(size): return bytes(size)  # @2
+        def three(size): return bytes(size)  # @3
+        def four(size): return bytes(size)  # @4
         together = threading.Barrier(4)
-        threads = [threading.Thread(target=work, args=[take]) for take in (one, two, three, four)]
+        shares = (one, 1), (two, 2), (three, 3), (four, 4)
+        threads = [threading.Thread(target=work, args=share) for share in shares]
         for thread in threads: thread.start()
         for thread in threads: thread.join()
         print(sys._is_gil_enabled())
     """)
-    report = profile(only(path for path in PYTHONS if f"/{version}/" in path), job)
+    pythons = [path for path in PYTHONS if f"/{version}/" in path]
+    if not pythons:
+        pytest.skip("tools/install-pythons needs micromamba")
+    report = profile(only(pythons), job)
     assert (report.stdout, report["notices"]) == ("False\n", [])
     for number in 1, 2, 3, 4:
         expected = number * 200 * (200 << 10)
-        assert report.allocated(str(number)) == pytest.approx(expected, rel=0.15)
+        assert report.allocated(str(number)) == pytest.approx(expected, rel=0.1)
 
 
 def run_gpu_check(name):
