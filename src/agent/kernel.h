@@ -32,6 +32,13 @@ static inline size_t pl_kernel_read_file(const char *path, char *text, size_t ro
     return length;
 }
 
+// The thread's own path takes half as long again, but the process's has only zeros once its first
+// thread has ended.
+static inline void pl_kernel_read_statm(char *text, size_t room) {
+    if (!pl_kernel_read_file("/proc/self/statm", text, room) || *text == '0')
+        pl_kernel_read_file("/proc/thread-self/statm", text, room);
+}
+
 static inline void pl_kernel_read_link(const char *path, char *text, size_t room) {
     ssize_t length = readlink(path, text, room - 1);
     text[length > 0 ? length : 0] = 0;

@@ -25,7 +25,7 @@ static _Atomic int64_t held_bytes, top_bytes, read_top_bytes; // In blocks, from
 
 bool pl_level_read(struct pl_level *level) {
     char statm[160];
-    pl_kernel_read_file("/proc/thread-self/statm", statm, sizeof statm);
+    pl_kernel_read_statm(statm, sizeof statm);
     return pl_level_parse(statm, level);
 }
 

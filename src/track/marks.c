@@ -17,7 +17,7 @@ static struct pl_occasion read_ram(struct pl_book *book, int64_t now_ns, int64_t
     if (!book->process_account || now_ns - book->process_read_ns >= spacing_ns) {
         struct pl_level level;
         char statm[160];
-        pl_kernel_read_file("/proc/thread-self/statm", statm, sizeof statm);
+        pl_kernel_read_statm(statm, sizeof statm);
         if (!pl_level_parse(statm, &level)) return (struct pl_occasion){now_ns, PL_ABSENT};
         if (!book->process_account)
             book->process_account =

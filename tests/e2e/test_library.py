@@ -1,5 +1,6 @@
 """libpeakline in C and C++ programs: installed, on its own, and under `peakline run`."""
 
+import json
 import os
 import re
 import shutil
@@ -174,3 +175,40 @@ def test_the_man_page_and_completions_have_every_option(prefix):
             assert f"_from {command}' -l {option[2:]} " in fish
     assert complete(prefix, "report", "--format", "j") == ["json"]
     assert "uname" in complete(prefix, "run", "-o", "x.peak", "--", "unam")
+
+
+OUTLIVING = r"""
+#include <peakline.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_t first;
+static char *volatile block;
+
+static void *outlive(void *unused) {
+    pthread_join(first, NULL);
+    peakline_mark("before");
+    block = memset(malloc(64 << 20), 1, 64 << 20);
+    peakline_mark("after");
+    exit(peakline_export_capture(peakline_global(), "own.peak"));
+}
+
+int main(void) {
+    pthread_t other;
+    first = pthread_self();
+    peakline_global();
+    pthread_create(&other, NULL, outlive, NULL);
+    pthread_exit(NULL);
+}
+"""
+
+
+@not_sanitized
+def test_marks_read_the_ram_after_the_first_thread_has_ended():
+    Path("outliving.c").write_text(OUTLIVING)
+    succeed("cc", "-pthread", "-o", "outliving", "outliving.c", *LINKING)
+    recording = profile("./outliving")
+    own = json.loads(peakline("report", "--format", "json", "own.peak").stdout)
+    assert only(recording["jumps"])["growth_bytes"] == about(64, within=4)
+    assert only(own["jumps"])["growth_bytes"] == about(64, within=4)
