@@ -19,9 +19,10 @@ static void apply(struct pl_capture_reader *reader, const struct pl_chunk_place 
                   const uint8_t *stored, struct pl_model *model, struct pl_input *input) {
     const struct pl_chunk_header *header = &place->header;
     PL_AUTO_FREE uint8_t *plain = pl_realloc(NULL, stored ? header->plain_bytes : 1);
-    if (!stored ||
-        ZSTD_decompress(plain, header->plain_bytes, stored, header->stored_bytes) !=
-            header->plain_bytes ||
+    if (!reader->decompressor) reader->decompressor = ZSTD_createDCtx();
+    if (!stored || !reader->decompressor ||
+        ZSTD_decompressDCtx(reader->decompressor, plain, header->plain_bytes, stored,
+                            header->stored_bytes) != header->plain_bytes ||
         !pl_rows_decode(model, plain, header->plain_bytes, &input->events))
         note_damage(input, place->offset, "a chunk could not be decoded");
     reader->time_ns = header->time_ns;
@@ -47,7 +48,8 @@ static uint8_t *copy_slot(struct pl_chunks *chunks, const struct pl_chunk_place 
 }
 
 // What a slot changed, every later slot and chunk changes again. So the next can go on top of it.
-static void apply_chunks(struct pl_capture_reader *reader, int64_t until_ns, struct pl_model *model,
+// Returns whether the model changed.
+static bool apply_chunks(struct pl_capture_reader *reader, int64_t until_ns, struct pl_model *model,
                          struct pl_input *input) {
     struct pl_chunks *chunks = &reader->chunks;
     size_t first = reader->applied, end = first;
@@ -56,7 +58,7 @@ static void apply_chunks(struct pl_capture_reader *reader, int64_t until_ns, str
         if (chunks->appended[i].header.kind != PL_CHUNK_CHANGES) first = i;
         end = i + 1;
     }
-    if (!end) return;
+    if (!end) return false;
     // Taken first, before the recorder can move on from the chunks that were found.
     struct pl_chunk_place slot;
     PL_AUTO_ARRAY uint8_t *slot_bytes =
@@ -69,6 +71,7 @@ static void apply_chunks(struct pl_capture_reader *reader, int64_t until_ns, str
     }
     reader->applied = end;
     if (slot_bytes) apply(reader, &slot, slot_bytes, model, input);
+    return first < end || slot_bytes;
 }
 
 static struct pl_error *check_header(struct pl_chunks *chunks, struct pl_input *input) {
@@ -92,9 +95,7 @@ struct pl_error *pl_capture_advance(struct pl_capture_reader *reader, int64_t un
     struct pl_error *error = check_header(&reader->chunks, input);
     if (error) return error;
     pl_chunks_find(&reader->chunks, &input->damage);
-    apply_chunks(reader, until_ns, model, input);
-    pl_rows_repair(model);
-
+    if (apply_chunks(reader, until_ns, model, input)) pl_rows_repair(model);
     return NULL;
 }
 
@@ -107,6 +108,8 @@ bool pl_capture_is_rewritten(struct pl_capture_reader *reader) {
 
 void pl_capture_reader_deinit(struct pl_capture_reader *reader) {
     pl_chunks_deinit(&reader->chunks);
+    ZSTD_freeDCtx(reader->decompressor);
+    reader->decompressor = NULL;
 }
 
 struct pl_error *pl_capture_read(const uint8_t *bytes, size_t length, int64_t until_ns,

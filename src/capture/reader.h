@@ -19,6 +19,7 @@ struct pl_capture_reader {
     struct pl_chunks chunks;
     size_t applied; // How many of the appended chunks the model has got past.
     int64_t time_ns;
+    struct ZSTD_DCtx_s *decompressor; // Making one takes longer than a small chunk does.
 };
 
 // As pl_capture_read. Called again with the same model, it reads only what has been written since.
