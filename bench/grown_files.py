@@ -89,7 +89,10 @@ def step_files(folder: Path, count: int) -> None:
     folder.mkdir()
     for i in range(count):
         events = [span("user_annotation", "profile_decode_step", 0, 200 + i)]
-        trace(folder / f"t_decode_step_{i}.json", [events, operation(0, f"op{i}", i)])
+        trace(
+            folder / f"t_decode_step_{i}.json",
+            [events, operation(0, f"op{i}", i), [memory(5, i, 1)]],
+        )
         dump(folder / f"size_{i}.json", {"size": i})
 
 

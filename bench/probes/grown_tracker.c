@@ -33,7 +33,7 @@ static void *add_one(void *unused) {
                              grows("devices") ? name : "cuda:0", read_stack, &id));
     if (grows("changes")) must(peakline_release(profiler, id));
     if (grows("snapshots")) must(peakline_take_snapshot(profiler));
-    if (grows("checkpoints") || grows("devices")) must(peakline_mark_in(profiler, name));
+    if (grows("checkpoints")) must(peakline_mark_in(profiler, name));
     if (!grows("steps") && !grows("open steps")) return unused;
     peakline_step step;
     must(peakline_step_begin_in(profiler, name, "decode", 8, &step));

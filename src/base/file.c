@@ -10,6 +10,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+enum { OUTPUT_BUFFER_BYTES = 64 * PL_KIB };
+
 void pl_fd_drop(const int *fd) {
     if (*fd >= 0) close(*fd);
 }
@@ -80,7 +82,11 @@ static int open_draft(struct pl_output *output, const struct stat *existing) {
 
 struct pl_error *pl_output_open(const char *path, struct pl_output *output) {
     *output = (struct pl_output){.stream = stdout};
-    if (!path || !strcmp(path, "-")) return NULL;
+    if (!path || !strcmp(path, "-")) {
+        static char buffer[OUTPUT_BUFFER_BYTES];
+        setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+        return NULL;
+    }
     struct stat status;
     bool exists = stat(path, &status) == 0;
     PL_AUTO_FREE char *target = realpath(path, NULL);
@@ -88,7 +94,11 @@ struct pl_error *pl_output_open(const char *path, struct pl_output *output) {
     // A device or a pipe cannot be replaced by renaming.
     int fd = exists && !S_ISREG(status.st_mode) ? open(path, O_WRONLY | O_CLOEXEC)
                                                 : open_draft(output, exists ? &status : NULL);
-    if (fd >= 0 && (output->stream = fdopen(fd, "w"))) return NULL;
+    if (fd >= 0 && (output->stream = fdopen(fd, "w"))) {
+        output->buffer = malloc(OUTPUT_BUFFER_BYTES); // Without it, the stream has a small one.
+        setvbuf(output->stream, output->buffer, _IOFBF, OUTPUT_BUFFER_BYTES);
+        return NULL;
+    }
     struct pl_error *error = pl_error_system(path);
     free(output->path);
     free(output->draft);
@@ -99,6 +109,7 @@ struct pl_error *pl_output_open(const char *path, struct pl_output *output) {
 void pl_output_abandon(struct pl_output *output) {
     if (output->path && output->stream) fclose(output->stream);
     if (output->draft) unlink(output->draft);
+    free(output->buffer);
     free(output->path);
     free(output->draft);
 }
@@ -107,8 +118,11 @@ struct pl_error *pl_output_seal(struct pl_output *output) {
     if (!output->stream) return NULL;
     bool written = fflush(output->stream) == 0 && !ferror(output->stream);
     if (output->path && fclose(output->stream)) written = false;
-    output->stream = NULL;
-    return written ? NULL : pl_error_system(output->path ? output->path : "standard output");
+    struct pl_error *error =
+        written ? NULL : pl_error_system(output->path ? output->path : "standard output");
+    free(output->buffer);
+    *output = (struct pl_output){.path = output->path, .draft = output->draft};
+    return error;
 }
 
 struct pl_error *pl_output_finish(struct pl_output *output) {

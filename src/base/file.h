@@ -28,7 +28,7 @@ struct pl_error *pl_folder_make(const char *path);
 // A result file that appears whole or not at all; standard output if the path is NULL or "-".
 struct pl_output {
     FILE *stream;
-    char *path, *draft;
+    char *path, *draft, *buffer;
 };
 struct pl_error *pl_output_open(const char *path, struct pl_output *output);
 // Ends the writing and gives up the descriptor. It is then still to be finished or abandoned.

@@ -20,15 +20,14 @@ static void write_string(const struct pl_json *json, const char *text) {
     putc_unlocked('"', out);
     size_t room = json->longest_text ? json->longest_text : SIZE_MAX;
     for (const char *first = text;;) {
-        const char *start = text;
-        while (is_plain(json, *text) && (size_t)(text - first) < room) text++;
-        fwrite_unlocked(start, 1, (size_t)(text - start), out);
-        if (*text && (size_t)(text - first) >= room) {
+        // Most are short, where this is quicker than a call of fwrite.
+        while (is_plain(json, *text) && (size_t)(text - first) < room) putc_unlocked(*text++, out);
+        if (!*text) break;
+        if ((size_t)(text - first) >= room) {
             fputs_unlocked("…", out);
             break;
         }
         int32_t character = pl_text_next(&text);
-        if (!character) break;
         if (character == '"' || character == '\\') fprintf(out, "\\%c", character);
         else if (character < 0xa0) fprintf(out, "\\u%04x", (unsigned)character);
         else pl_text_put(out, character);
@@ -74,7 +73,7 @@ void pl_json_count(struct pl_json *json, const char *key, uint64_t count) {
     char digits[20], *first = digits + sizeof digits;
     do *--first = (char)('0' + count % 10);
     while (count /= 10);
-    fwrite_unlocked(first, 1, (size_t)(digits + sizeof digits - first), json->out);
+    while (first < digits + sizeof digits) putc_unlocked(*first++, json->out);
 }
 
 void pl_json_bool(struct pl_json *json, const char *key, bool value) {

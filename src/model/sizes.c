@@ -58,16 +58,21 @@ struct pl_size_count *pl_sizes_reach(struct pl_sizes *sizes, uint64_t bytes) {
     return &arrlast(sizes->rows);
 }
 
-static int by_size(const void *a, const void *b) {
-    return pl_compare((uint64_t)((const struct pl_size_count *)a)->bytes,
-                      (uint64_t)((const struct pl_size_count *)b)->bytes);
-}
-
-static uint64_t size_at(const struct pl_size_count *sorted, int64_t place) {
-    PL_EACH (row, sorted) {
-        if ((place -= row->count) < 0) return (uint64_t)row->bytes;
+// The size at that place in rising order, found a byte at a time, which is quicker than sorting.
+static uint64_t size_at(const struct pl_size_count *rows, int64_t place) {
+    uint64_t size = 0, all = 0;
+    PL_EACH (row, rows) all |= (uint64_t)row->bytes;
+    for (int shift = all ? (63 - __builtin_clzll(all)) / 8 * 8 : 0; shift >= 0; shift -= 8) {
+        int64_t counts[UINT8_MAX + 1] = {0};
+        PL_EACH (row, rows) {
+            uint64_t leading = (uint64_t)row->bytes >> shift;
+            if (leading >> 8 == size) counts[leading & UINT8_MAX] += row->count;
+        }
+        unsigned byte = 0;
+        for (; byte < UINT8_MAX && place >= counts[byte]; byte++) place -= counts[byte];
+        size = size << 8 | byte;
     }
-    return 0;
+    return size;
 }
 
 // Of sizes that are equally common, the smaller comes first.
@@ -99,7 +104,6 @@ struct pl_patterns pl_sizes_patterns(const struct pl_sizes *sizes) {
         int64_t bytes = (int64_t)middle_of((size_t)(count - sizes->rounded));
         if (*count) arrput(all, ((struct pl_size_count){bytes, *count}));
     }
-    PL_SORT(all, by_size);
     patterns.median_bytes =
         (int64_t)((size_at(all, (sums.count - 1) / 2) + size_at(all, sums.count / 2)) / 2);
     return patterns;

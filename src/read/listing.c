@@ -32,17 +32,18 @@ static int naturally(const struct dirent **left, const struct dirent **right) {
     }
 }
 
-// Not hidden, nor one of the tables that `peakline steps` wrote there.
-static int is_wanted(const struct dirent *entry) {
-    const char *name = entry->d_name;
-    return *name != '.' && !pl_text_ends(name, ".steps.csv") && !pl_text_ends(name, ".steps.txt") &&
-           !pl_text_ends(name, ".steps.json") && strcmp(name, "totals.json") != 0;
-}
-
 static bool is_size_file(const char *name) {
     if (!pl_text_starts(name, "size_")) return false;
     size_t digits = strspn(name += strlen("size_"), "0123456789");
     return digits && pl_text_starts(name + digits, ".json");
+}
+
+// Not hidden, nor a size file, nor one of the tables that `peakline steps` wrote there.
+static int is_wanted(const struct dirent *entry) {
+    const char *name = entry->d_name;
+    return *name != '.' && !pl_text_ends(name, ".steps.csv") && !pl_text_ends(name, ".steps.txt") &&
+           !pl_text_ends(name, ".steps.json") && strcmp(name, "totals.json") != 0 &&
+           !is_size_file(name);
 }
 
 // What stands before the number in the name of a step's file.

@@ -129,15 +129,37 @@ static bool identifies(const char *table, const char *column) {
     return !strcmp(column, "run");
 }
 
-static struct row begin_row(struct flattener *flattener, const struct row *parent,
-                            const char *table) {
-    struct row row = {open_sheet(flattener->sheets, table)};
-    const struct pl_sheet *above = sheet_of(flattener, parent);
-    PL_EACH (cell, parent->cells) {
+// The rows of a table within one row of another.
+struct listing {
+    const struct row *parent;
+    char *table;
+    struct inherited {
+        const char *column;
+        struct pl_cell cell;
+    } * cells;
+    size_t sheet; // Not that of the summary, once there is a row.
+};
+
+static void listing_deinit(struct listing *listing) {
+    free(listing->table);
+    arrfree(listing->cells);
+}
+
+static void open_listing(struct flattener *flattener, struct listing *listing) {
+    listing->sheet = open_sheet(flattener->sheets, listing->table);
+    const struct pl_sheet *above = sheet_of(flattener, listing->parent);
+    PL_EACH (cell, listing->parent->cells) {
         const char *column = above->columns[cell->column];
         if (!strcmp(above->name, "runs") && !strcmp(column, "name")) column = "run";
-        if (identifies(above->name, column)) put_cell(flattener, &row, column, *cell);
+        if (identifies(above->name, column))
+            arrput(listing->cells, ((struct inherited){column, *cell}));
     }
+}
+
+static struct row begin_row(struct flattener *flattener, struct listing *listing) {
+    if (!listing->sheet) open_listing(flattener, listing);
+    struct row row = {listing->sheet};
+    PL_EACH (each, listing->cells) put_cell(flattener, &row, each->column, each->cell);
     return row;
 }
 
@@ -164,10 +186,11 @@ static void take_members(struct flattener *flattener, struct row *row, const cha
 // The items are objects, points of a timeline, or sentences.
 static void take_table(struct flattener *flattener, const struct row *parent, const char *keys) {
     struct pl_scan *scan = &flattener->scan;
-    PL_AUTO_FREE char *table = name_table(flattener, parent, keys);
+    PL_CLEANUP(listing_deinit)
+    struct listing listing = {parent, name_table(flattener, parent, keys)};
     const char *level = strstr(keys, "utilization") ? "percent" : "bytes";
     PL_SCAN_ITEMS (scan) {
-        struct row row = begin_row(flattener, parent, table);
+        struct row row = begin_row(flattener, &listing);
         switch (pl_scan_peek(scan)) {
         case '{': take_members(flattener, &row, ""); break;
         case '[': take_point(flattener, &row, level); break;
@@ -178,9 +201,10 @@ static void take_table(struct flattener *flattener, const struct row *parent, co
 }
 
 static void take_devices(struct flattener *flattener, const struct row *parent, const char *keys) {
-    PL_AUTO_FREE char *table = name_table(flattener, parent, keys);
+    PL_CLEANUP(listing_deinit)
+    struct listing listing = {parent, name_table(flattener, parent, keys)};
     PL_SCAN_MEMBERS (device, &flattener->scan) {
-        struct row row = begin_row(flattener, parent, table);
+        struct row row = begin_row(flattener, &listing);
         struct pl_cell cell = begin_cell(flattener, true);
         append(flattener, device);
         end_cell(flattener, &row, "device", cell);

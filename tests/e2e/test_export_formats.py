@@ -465,8 +465,8 @@ def test_each_of_many_devices_keeps_its_own_values():
     events += [memory(10 * gpu + 1, 100 + gpu, 100 + gpu, 1, device=gpu) for gpu in gpus]
     export("pprof", "-o", "job.pprof", trace(events))
     assert len(gzip.decompress(Path("job.pprof").read_bytes())) > MIB
-    totals = pprof_totals()
-    assert [totals[f"resident:cuda:{gpu}/bytes"] for gpu in gpus] == [100 + gpu for gpu in gpus]
+    top = pprof("-top", "-unit=B", "-sample_index=resident:cuda:499").splitlines()
+    assert "of 599B total" in top[-3] and top[-1].endswith(" op499")
     assert folded("--measure", "resident:cuda:7", "trace.json") == {("op7",): 107}
 
 

@@ -17,7 +17,7 @@ struct decoder {
     struct pl_event_text event;
 };
 
-enum { MOST_RAW_NAME_BYTES = 64 * PL_KIB };
+enum { MOST_RAW_NAME_BYTES = 64 * PL_KIB, USUAL_EVENT_BYTES = 256 };
 enum { IGNORED = UINT8_MAX, ORT_SESSION = UINT8_MAX - 1, OLD_OPERATOR = UINT8_MAX - 2 };
 
 static void note_damage(struct decoder *decoder, const char *what) {
@@ -251,6 +251,7 @@ void pl_trace_decode(struct pl_trace *trace, struct pl_stretch stretch,
                      struct pl_decoded *decoded) {
     struct decoder decoder = {trace, decoded, stretch, trace->reading->options.steps_only};
     PL_CLEAR(decoded->records);
+    arrsetcap(decoded->records, (size_t)(stretch.end - stretch.first) / USUAL_EVENT_BYTES);
     PL_CLEAR(decoded->damage);
     decoded->events = 0;
     decoded->has_session = false;
