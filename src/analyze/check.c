@@ -8,21 +8,24 @@
 #include "analyze/labels.h"
 #include "analyze/leak_rate.h"
 #include "analyze/step_kinds.h"
+#include "base/sort.h"
 #include "base/text.h"
+#include "model/translation.h"
 
 // One budget, held against one run.
 struct trial {
     const struct pl_case *question;
     struct pl_check *check;
     const struct pl_bound *bound;
-    const struct pl_report *report;
+    const struct pl_report *run, *report; // As the case has it, and whole.
+    const char *doubt;
 };
 
 static int64_t whole(double amount) { return (int64_t)fmin(amount, 4e18); }
 
 static struct pl_verdict open_verdict(const struct trial *trial, const char *subject,
                                       enum pl_unit unit) {
-    const struct pl_model *model = trial->report->model;
+    const struct pl_model *model = trial->run->model;
     return (struct pl_verdict){trial->bound,
                                PL_UNANSWERED,
                                trial->question->count > 1 ? pl_text(model, model->name) : NULL,
@@ -37,11 +40,18 @@ static struct pl_verdict open_verdict(const struct trial *trial, const char *sub
 // nothing unless all was seen.
 static void close_verdict(const struct trial *trial, struct pl_verdict verdict, bool is_over) {
     if (!verdict.reason && !is_over)
-        verdict.reason =
-            trial->question->gap ? trial->question->gap : pl_report_doubt(trial->report);
+        verdict.reason = trial->question->gap ? trial->question->gap : trial->doubt;
     verdict.ruling = verdict.reason ? PL_UNANSWERED : is_over ? PL_FAILED : PL_PASSED;
     pl_culprits_trim(verdict.culprits,
                      verdict.ruling == PL_FAILED ? trial->question->most_culprits : 0);
+    PL_EACH (culprit, verdict.culprits) {
+        if (!culprit->model) continue;
+        PL_CLEANUP(pl_translation_deinit)
+        struct pl_translation translation =
+            pl_translation_make(trial->check->places, culprit->model);
+        culprit->frame = pl_translate_frame(&translation, culprit->frame);
+        culprit->model = trial->check->places;
+    }
     if (verdict.ruling > trial->check->ruling) trial->check->ruling = verdict.ruling;
     arrput(trial->check->verdicts, verdict);
 }
@@ -120,17 +130,9 @@ static void judge_leak(const struct trial *trial, const struct pl_device_report 
 static const struct pl_delta *find_delta(const struct trial *trial, enum pl_diff_table table,
                                          const char *name) {
     PL_EACH (delta, trial->question->diff->tables[table]) {
-        if (delta->models[PL_AFTER] == trial->report->model && !strcmp(delta->name, name))
-            return delta;
+        if (delta->after == trial->run && !strcmp(delta->name, name)) return delta;
     }
     return NULL;
-}
-
-static bool is_baseline_whole(const struct pl_diff *diff, const struct pl_model *model) {
-    const struct pl_diff_side *side = &diff->sides[PL_BEFORE];
-    for (const struct pl_report *run = side->runs; run < side->runs + side->count; run++)
-        if (run->model == model && pl_report_doubt(run)) return false;
-    return true;
 }
 
 static void judge_change(const struct trial *trial, enum pl_diff_table table, const char *name) {
@@ -138,7 +140,7 @@ static void judge_change(const struct trial *trial, enum pl_diff_table table, co
     const struct pl_delta *delta = find_delta(trial, table, name);
     struct pl_verdict verdict = open_verdict(trial, name, pl_diff_headings[table].unit);
     if (!delta) verdict.reason = "the baseline has no such figure";
-    else if (!is_baseline_whole(diff, delta->models[PL_BEFORE]))
+    else if (!delta->is_before_whole)
         verdict.reason = "the baseline does not show the whole of its job";
     else {
         verdict.baseline = delta->values[PL_BEFORE];
@@ -146,7 +148,7 @@ static void judge_change(const struct trial *trial, enum pl_diff_table table, co
         if (trial->bound->is_relative)
             verdict.allowed = whole(round(trial->bound->amount * (double)verdict.baseline));
         verdict.culprits =
-            pl_culprits_of_change(diff, trial->report, table == PL_DIFF_DEVICES ? name : NULL);
+            pl_culprits_of_change(diff, trial->run, table == PL_DIFF_DEVICES ? name : NULL);
     }
     close_verdict(trial, verdict, delta && delta->is_changed && verdict.measured > verdict.allowed);
 }
@@ -211,20 +213,37 @@ static void refuse(const struct trial *trial) {
     close_verdict(trial, verdict, false);
 }
 
-// A budget without a name is for every run. One with a name is for the runs that have it.
-static void judge(struct trial *trial) {
-    bool is_named = *trial->bound->subject, is_found = false;
-    for (size_t run = 0; run < trial->question->count; run++) {
-        size_t known = arrlenu(trial->check->verdicts);
-        trial->report = &trial->question->runs[run];
-        (is_of_steps(trial->bound) ? judge_steps : judge_devices)(trial);
-        bool has_subject = arrlenu(trial->check->verdicts) > known;
-        for (size_t i = 0; !is_of_steps(trial->bound) && i < arrlenu(trial->report->devices); i++)
-            has_subject |= applies(trial, trial->bound, &trial->report->devices[i]);
-        if (!has_subject && !is_named) refuse(trial);
-        is_found |= has_subject;
+static bool is_of_hosts(const struct pl_bound *bound) {
+    return bound->kind == PL_MAX_PEAK && !strcmp(bound->subject, "host");
+}
+
+// A budget without a name is for every run. One with a name is for the runs that have it. Returns
+// whether this one does.
+static bool judge(const struct trial *trial) {
+    size_t known = arrlenu(trial->check->verdicts);
+    (is_of_steps(trial->bound) ? judge_steps : judge_devices)(trial);
+    bool has_subject = arrlenu(trial->check->verdicts) > known;
+    for (size_t i = 0; !is_of_steps(trial->bound) && i < arrlenu(trial->report->devices); i++)
+        has_subject |= applies(trial, trial->bound, &trial->report->devices[i]);
+    if (!has_subject && !*trial->bound->subject) refuse(trial);
+    return has_subject;
+}
+
+static void judge_hosts(struct trial trial, const struct pl_host_sums *sums) {
+    PL_EACH (sum, sums->hosts) {
+        struct pl_verdict verdict = open_verdict(&trial, sum->name, PL_IN_BYTES);
+        struct pl_point peak = pl_host_sum_peak(sum);
+        verdict.run = NULL;
+        verdict.measured = (int64_t)pl_min(peak.bytes, INT64_MAX);
+        verdict.culprits = pl_culprits_of_host(sum, peak.time_ns);
+        trial.doubt = sum->doubt;
+        close_verdict(&trial, verdict, verdict.measured > verdict.allowed);
     }
-    if (is_named && !is_found) refuse(trial);
+    if (!sums->lacks_runs) return;
+    struct pl_verdict verdict = open_verdict(&trial, trial.bound->subject, PL_IN_BYTES);
+    verdict.run = NULL;
+    verdict.reason = "an input does not give its host, or its RAM over time";
+    close_verdict(&trial, verdict, false);
 }
 
 static void note_gaps(struct trial *trial) {
@@ -234,6 +253,7 @@ static void note_gaps(struct trial *trial) {
         PL_EACH (bound, trial->question->bounds) {
             has_any |= bound->kind == PL_MAX_PEAK;
             is_covered |= bound->kind == PL_MAX_PEAK && covers(trial, bound, device);
+            is_covered |= is_of_hosts(bound) && !strcmp(device->name, "cpu");
         }
         if (has_any && !is_covered)
             pl_notices_add(&trial->check->notices,
@@ -245,17 +265,38 @@ static void note_gaps(struct trial *trial) {
     if (how) pl_notices_add(&trial->check->notices, pl_format("the job %s", how));
 }
 
-struct pl_check pl_check_make(struct pl_case question) {
-    struct pl_check check = {PL_PASSED};
-    struct trial trial = {&question, &check, .report = question.runs};
-    PL_EACH (bound, question.bounds) {
-        trial.bound = bound;
-        judge(&trial);
-    }
-    for (trial.report = question.runs; trial.report < question.runs + question.count;
-         trial.report++)
+static bool has_earlier_bound(const void *a, const void *b) {
+    return ((const struct pl_verdict *)a)->bound < ((const struct pl_verdict *)b)->bound;
+}
+
+struct pl_error *pl_check_make(struct pl_case question, struct pl_check *check) {
+    *check = (struct pl_check){PL_PASSED, .places = pl_model_create()};
+    PL_CLEANUP(pl_host_sums_deinit) struct pl_host_sums sums = {0};
+    PL_AUTO_FREE bool *is_found = pl_zalloc(arrlenu(question.bounds), sizeof *is_found);
+    bool sums_hosts = false;
+    PL_EACH (bound, question.bounds) sums_hosts |= is_of_hosts(bound);
+    for (const struct pl_report *run = question.runs; run < question.runs + question.count; run++) {
+        PL_CLEANUP(pl_loan_return) struct pl_loan loan = {0};
+        struct pl_error *error = pl_shelf_lend(question.shelf, run, &loan);
+        if (error) return error;
+        struct trial trial = {&question, check,       NULL,
+                              run,       loan.report, pl_report_doubt(loan.report)};
+        PL_EACH (bound, question.bounds) {
+            trial.bound = bound;
+            is_found[bound - question.bounds] |= judge(&trial);
+        }
         note_gaps(&trial);
-    return check;
+        if (sums_hosts)
+            pl_host_sums_add(&sums, loan.report, pl_text(run->model, run->run.host),
+                             pl_text(run->model, run->model->name));
+    }
+    PL_EACH (bound, question.bounds) {
+        struct trial trial = {&question, check, bound, question.runs};
+        if (is_of_hosts(bound)) judge_hosts(trial, &sums);
+        else if (*bound->subject && !is_found[bound - question.bounds]) refuse(&trial);
+    }
+    PL_SORT_STABLY(check->verdicts, has_earlier_bound);
+    return NULL;
 }
 
 void pl_check_deinit(struct pl_check *check) {
@@ -267,4 +308,5 @@ void pl_check_deinit(struct pl_check *check) {
     PL_EACH (notice, check->notices) free(*notice);
     arrfree(check->verdicts);
     arrfree(check->notices);
+    pl_model_drop(&check->places);
 }

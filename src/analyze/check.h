@@ -52,6 +52,7 @@ struct pl_check {
     enum pl_ruling ruling;
     struct pl_verdict *verdicts; // At least one for each budget.
     char **notices;
+    struct pl_model *places; // The culprits' frames.
 };
 
 struct pl_case {
@@ -61,7 +62,9 @@ struct pl_case {
     const struct pl_diff *diff; // From the baseline to the runs; NULL if no budget needs one.
     const char *gap; // What the input or the baseline lacks as a whole, as static text; or NULL.
     size_t most_culprits;
+    struct pl_shelf shelf;
 };
 
-struct pl_check pl_check_make(struct pl_case question);
+// An error if a run could not be read again. Deinit in any case.
+struct pl_error *pl_check_make(struct pl_case question, struct pl_check *check);
 void pl_check_deinit(struct pl_check *check);

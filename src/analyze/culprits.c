@@ -82,12 +82,16 @@ static void add_risen(struct pl_culprit **list, const struct pl_diff *diff,
                       const char *device) {
     enum pl_unit unit = pl_diff_headings[table].unit;
     PL_EACH (delta, diff->tables[table]) {
-        if (!delta->is_changed || delta->models[PL_AFTER] != report->model ||
+        if (!delta->is_changed || delta->after != report ||
             (device && (!delta->device || strcmp(delta->device, device) != 0)))
             continue;
+        size_t known = arrlenu(*list);
         if (delta->line)
-            add_line(list, report->model, delta->line->frames[PL_AFTER], unit, delta->change);
+            add_line(list, delta->models[PL_AFTER], delta->line->frames[PL_AFTER], unit,
+                     delta->change);
         else add_name(list, delta->name, unit, delta->change);
+        if (arrlenu(*list) > known && delta->line && delta->line->sources[PL_AFTER])
+            arrlast(*list).source = pl_format("%s", delta->line->sources[PL_AFTER]);
     }
 }
 
@@ -101,6 +105,14 @@ struct pl_culprit *pl_culprits_of_change(const struct pl_diff *diff, const struc
     if (device && !list) add_risen(&list, diff, PL_DIFF_LINE_PEAKS, report, NULL);
     for (size_t i = 0; !device && i < PL_COUNT(times); i++)
         add_risen(&list, diff, times[i], report, NULL);
+    PL_SORT_STABLY(list, is_larger);
+    return list;
+}
+
+struct pl_culprit *pl_culprits_of_host(const struct pl_host_sum *sum, int64_t time_ns) {
+    struct pl_culprit *list = NULL;
+    for (size_t run = 0; run < arrlenu(sum->runs); run++)
+        add_name(&list, sum->runs[run], PL_IN_BYTES, (int64_t)pl_host_sum_share(sum, run, time_ns));
     PL_SORT_STABLY(list, is_larger);
     return list;
 }

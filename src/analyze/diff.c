@@ -5,6 +5,7 @@
 #include "analyze/job.h"
 #include "analyze/labels.h"
 #include "base/sort.h"
+#include "model/translation.h"
 
 // Sums and differences of a damaged file's figures must not overflow.
 #define LARGEST_VALUE (INT64_MAX / 4)
@@ -189,12 +190,40 @@ static void note_doubts(struct pl_comparison *comparison) {
     }
 }
 
-static void compare(struct pl_diff *diff, const struct pl_report *before,
-                    const struct pl_report *after) {
+// Makes the latest pair's lines refer to the diff's own frames, so that its runs can go.
+static void keep_places(struct pl_diff *diff, enum pl_version version) {
+    struct pl_matching *matching = &arrlast(diff->matchings);
+    const struct pl_model *model = matching->models[version];
+    struct pl_model *places = diff->places[version];
+    PL_CLEANUP(pl_translation_deinit)
+    struct pl_translation translation = pl_translation_make(places, model);
+    if (!places->runs && model->runs)
+        arrput(places->runs, ((struct pl_run){.directory = pl_translate_text(
+                                                  &translation, model->runs->directory)}));
+    PL_EACH (match, matching->matches) {
+        if (match->frames[version] != PL_ABSENT)
+            match->frames[version] = pl_translate_frame(&translation, match->frames[version]);
+    }
+    matching->models[version] = places;
+    pl_map_deinit(&matching->by_line[version]);
+}
+
+static struct pl_error *compare(struct pl_diff *diff, const struct pl_report *const *runs) {
+    PL_CLEANUP(pl_loan_return) struct pl_loan earlier = {0};
+    PL_CLEANUP(pl_loan_return) struct pl_loan later = {0};
+    struct pl_error *error = pl_shelf_lend(diff->sides[PL_BEFORE].shelf, runs[PL_BEFORE], &earlier);
+    if (error || (error = pl_shelf_lend(diff->sides[PL_AFTER].shelf, runs[PL_AFTER], &later)))
+        return error;
+    const struct pl_report *before = earlier.report, *after = later.report;
+    size_t known[PL_DIFF_TABLE_COUNT];
+    for (enum pl_diff_table table = 0; table < PL_DIFF_TABLE_COUNT; table++)
+        known[table] = arrlenu(diff->tables[table]);
     arrput(diff->matchings, pl_matching_make(before->model, after->model));
     bool has_several = diff->sides[PL_BEFORE].count > 1 || diff->sides[PL_AFTER].count > 1;
-    struct pl_comparison comparison = {
-        diff, {before, after}, &arrlast(diff->matchings), has_several ? name_of(after) : NULL};
+    struct pl_comparison comparison = {diff,
+                                       {before, after},
+                                       &arrlast(diff->matchings),
+                                       has_several ? name_of(runs[PL_AFTER]) : NULL};
     PL_EACH_VERSION (version)
         comparison.devices[version] = pl_device_index_make(comparison.reports[version]);
     note_doubts(&comparison);
@@ -206,14 +235,31 @@ static void compare(struct pl_diff *diff, const struct pl_report *before,
     }
     pl_map_deinit(&comparison.rows);
     PL_EACH_VERSION (version) pl_map_deinit(&comparison.devices[version].by_name);
+    PL_EACH_VERSION (version) keep_places(diff, version);
+    bool is_before_whole = !pl_report_doubt(before);
+    struct pl_model *places = diff->places[PL_AFTER];
+    for (enum pl_diff_table table = 0; table < PL_DIFF_TABLE_COUNT; table++)
+        for (size_t row = known[table]; row < arrlenu(diff->tables[table]); row++) {
+            struct pl_delta *delta = &diff->tables[table][row];
+            PL_EACH_VERSION (version) delta->models[version] = diff->places[version];
+            if (delta->device)
+                delta->device = pl_text(places, pl_model_text(places, delta->device));
+            delta->after = runs[PL_AFTER];
+            delta->is_before_whole = is_before_whole;
+        }
+    return NULL;
 }
 
 struct pl_error *pl_diff_make(struct pl_diff_side before, struct pl_diff_side after,
                               bool is_one_run, struct pl_diff *diff) {
-    *diff = (struct pl_diff){{before, after}, is_one_run};
+    *diff = (struct pl_diff){
+        {before, after}, is_one_run, .places = {pl_model_create(), pl_model_create()}};
     PL_AUTO_FREE const struct pl_report **partners = pair_runs(diff);
-    for (size_t i = 0; i < before.count; i++)
-        if (partners[i]) compare(diff, &before.runs[i], partners[i]);
+    for (size_t i = 0; i < before.count; i++) {
+        const struct pl_report *runs[] = {&before.runs[i], partners[i]};
+        struct pl_error *error = partners[i] ? compare(diff, runs) : NULL;
+        if (error) return error;
+    }
     if (!diff->matchings)
         return pl_error_hint(pl_error_create("no run of %s has the name or rank of one in %s",
                                              before.name, after.name),
@@ -239,4 +285,5 @@ void pl_diff_deinit(struct pl_diff *diff) {
     PL_EACH (matching, diff->matchings) pl_matching_deinit(matching);
     arrfree(diff->notices);
     arrfree(diff->matchings);
+    PL_EACH_VERSION (version) pl_model_drop(&diff->places[version]);
 }

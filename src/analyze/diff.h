@@ -3,6 +3,7 @@
 
 #include "analyze/instant.h"
 #include "analyze/matching.h"
+#include "analyze/shelf.h"
 
 enum pl_unit { PL_IN_BYTES, PL_IN_NS, PL_IN_BYTES_PER_S };
 
@@ -35,6 +36,8 @@ struct pl_delta {
     const char *run, *device;    // NULL where there is but one run, or the figure has no device.
     const struct pl_match *line; // NULL unless it is a line's. Its frames are of these models.
     const struct pl_model *models[PL_VERSION_COUNT];
+    const struct pl_report *after; // The later run, as its side has it.
+    bool is_before_whole;
     int64_t values[PL_VERSION_COUNT]; // 0 in a run that does not have it.
     int64_t counts[PL_VERSION_COUNT]; // Of calls or steps, or PL_NONE.
     int64_t change, error;            // Sampling and jitter can explain a change up to the error.
@@ -49,6 +52,7 @@ struct pl_diff_side {
     const struct pl_report *runs;
     size_t count;
     struct pl_instant instant;
+    struct pl_shelf shelf;
 };
 
 // It points into the sides' reports, which must outlive it.
@@ -61,6 +65,7 @@ struct pl_diff {
     bool is_changed;
     char **notices;
     struct pl_matching *matchings;
+    struct pl_model *places[PL_VERSION_COUNT]; // The frames and devices that the rows name.
 };
 
 // An error if the sides have nothing in common. Deinit in any case.

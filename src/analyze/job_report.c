@@ -146,7 +146,7 @@ struct pl_report pl_job_merge(struct pl_job *job, struct pl_question question) {
     PL_AUTO_ARRAY uint32_t *sites = pl_sites_find(model);
     PL_CLEANUP(pl_books_close) struct pl_books books = pl_books_open(model, sites);
     report.rankings = pl_rankings_make(model);
-    report.steps = pl_step_summary_make(model);
+    report.steps = pl_step_summary_make(model, 0);
     report.profile = make_profile(job, &books, question.by_stack);
     report.excerpts = pl_excerpts_make(model, &report.profile);
     add_processes(job, &report);

@@ -175,7 +175,7 @@ struct pl_error *pl_report_make(const struct pl_model *model, struct pl_question
     PL_AUTO_ARRAY uint32_t *sites = pl_sites_find(model);
     PL_CLEANUP(pl_books_close) struct pl_books books = pl_books_open(model, sites);
     report->rankings = pl_rankings_make(model);
-    report->steps = pl_step_summary_make(model);
+    report->steps = pl_step_summary_make(model, only);
     pl_devices_add(report, &books, only);
     report->has_history = model->import.is_imported ? model->import.has_history : !only;
     if (report->has_history)

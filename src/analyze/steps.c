@@ -55,15 +55,31 @@ static void find_outlier(const struct pl_step *const *timed, int64_t median_ns,
     for (size_t i = 0; i < CLASSES; i++) arrfree(durations[i]);
 }
 
-static void add_phase(const struct pl_model *model, enum pl_phase phase,
+// Steps that were left out are counted only by phase. A process had as many of them as of the rest.
+static struct pl_step_tally share_of(const struct pl_model *model, uint32_t process,
+                                     enum pl_phase phase, struct pl_step_tally tally) {
+    uint64_t own = 0, all = 0;
+    PL_EACH (step, model->steps) {
+        all += step->phase == phase;
+        own += step->phase == phase && step->process == process;
+    }
+    int64_t *figures[] = {&tally.count, &tally.timed_count, &tally.total_ns, &tally.size,
+                          &tally.sized_ns};
+    for (size_t i = 0; i < PL_COUNT(figures); i++)
+        *figures[i] = (int64_t)pl_scale((uint64_t)*figures[i], own, all);
+    return tally;
+}
+
+static void add_phase(const struct pl_model *model, uint32_t only, enum pl_phase phase,
                       struct pl_step_summary *summary) {
     PL_AUTO_ARRAY const struct pl_step **timed = NULL;
     PL_AUTO_ARRAY uint64_t *durations = NULL;
     struct pl_step_tally tally = {0};
     if (phase < arrlenu(model->left_out_steps)) tally = model->left_out_steps[phase];
     bool is_whole = !tally.count;
+    if (only) tally = share_of(model, only, phase, tally);
     PL_EACH (step, model->steps) {
-        if (step->phase != phase) continue;
+        if (step->phase != phase || (only && step->process != only)) continue;
         pl_step_tally_add(&tally, step);
         if (step->duration_ns == PL_NONE) continue;
         arrput(timed, step);
@@ -89,9 +105,9 @@ static void add_phase(const struct pl_model *model, enum pl_phase phase,
     if (result.count) arrput(summary->phases, result);
 }
 
-struct pl_step_summary pl_step_summary_make(const struct pl_model *model) {
+struct pl_step_summary pl_step_summary_make(const struct pl_model *model, uint32_t only) {
     struct pl_step_summary summary = {.total_ns = arrlen(model->steps) ? 0 : PL_NONE};
     for (enum pl_phase phase = 0; phase < PL_PHASE_COUNT; phase++)
-        add_phase(model, phase, &summary);
+        add_phase(model, only, phase, &summary);
     return summary;
 }

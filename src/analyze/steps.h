@@ -24,7 +24,8 @@ struct pl_step_summary {
     struct pl_outlier outlier;
 };
 
-struct pl_step_summary pl_step_summary_make(const struct pl_model *model);
+// Of one process or, with 0, of all.
+struct pl_step_summary pl_step_summary_make(const struct pl_model *model, uint32_t only);
 // Of a rising stb_ds array: between the two nearest values, as NumPy does it. PL_NONE if it is
 // NULL.
 int64_t pl_percentile(const uint64_t *sorted, unsigned percent);

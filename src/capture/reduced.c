@@ -47,6 +47,22 @@ struct pl_error *pl_reduced_write_run(FILE *out, struct pl_model *model) {
     return NULL;
 }
 
+static const char unreadable[] = "unreadable";
+
+struct pl_error *pl_reduced_write_unreadable(FILE *out, const struct pl_unreadable *file) {
+    PL_AUTO_MODEL struct pl_model *model = pl_model_create();
+    model->name = pl_model_text(model, file->error->message);
+    arrput(model->inputs, ((struct pl_input){pl_model_text(model, file->path), unreadable}));
+    return pl_reduced_write_run(out, model);
+}
+
+bool pl_reduced_take_unreadable(const struct pl_model *model, struct pl_unreadable *file) {
+    if (strcmp(model->inputs->format, unreadable) != 0) return false;
+    *file = (struct pl_unreadable){pl_format("%s", pl_text(model, model->inputs->path)),
+                                   pl_error_create("%s", pl_text(model, model->name))};
+    return true;
+}
+
 bool pl_reduced_decode(struct pl_model *model, const uint8_t *plain, size_t length) {
     struct pl_varint_cursor cursor = {plain, plain + length};
     uint64_t origin_bytes = pl_varint_take(&cursor), left = (size_t)(cursor.end - cursor.at);

@@ -10,6 +10,10 @@ bool pl_reduced_sniff(const uint8_t *bytes, size_t length);
 
 void pl_reduced_write_header(FILE *out);
 struct pl_error *pl_reduced_write_run(FILE *out, struct pl_model *model);
+// A file that could not be read is kept as a run with only its path and the reason.
+struct pl_error *pl_reduced_write_unreadable(FILE *out, const struct pl_unreadable *file);
+// False for any other run.
+bool pl_reduced_take_unreadable(const struct pl_model *model, struct pl_unreadable *file);
 
 // An stb_ds array of the runs that are intact. `damage` is an stb_ds array to add to.
 struct pl_model **pl_reduced_read(const uint8_t *bytes, size_t length, struct pl_damage **damage);

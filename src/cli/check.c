@@ -15,7 +15,8 @@ static const char usage[] =
     "Usage: peakline check [OPTION]... INPUT...\n"
     "Holds a run to budgets, each of which may be repeated. The status is 1 if one is exceeded,\n"
     "and 2 if the input cannot answer one.\n\n"
-    "      --max-peak [DEVICE=]SIZE        The peak, such as 8GiB, cuda:0=80GiB or cuda=80GiB\n"
+    "      --max-peak [DEVICE=]SIZE        The peak, such as 8GiB or cuda:0=80GiB; host=1TiB\n"
+    "                                      is for the ranks of each host together\n"
     "      --max-added [DEVICE=]SIZE       The peak, less what was held at the start\n"
     "      --max-leak-rate [DEVICE=]RATE   Lasting growth, such as 1MiB/s, 2GiB/h or 64KiB/step\n"
     "      --max-step-time [WHICH=]TIME    The median step, such as 200ms; or p99=1s, decode:max=40ms\n"
@@ -156,9 +157,9 @@ static struct pl_error *check_use(const struct request *request) {
                                            "--max-peak 8GiB, or see --help");
 }
 
-static struct pl_diff_side side_of(const char *name, const struct pl_analysis *analysis) {
+static struct pl_diff_side side_of(const char *name, struct pl_analysis *analysis) {
     return (struct pl_diff_side){name, analysis->reports, arrlenu(analysis->reports),
-                                 PL_USUAL_INSTANT};
+                                 PL_USUAL_INSTANT, pl_jobs_shelf(&analysis->jobs)};
 }
 
 // Whoever names one file, or chooses ranks or hosts, knows that there are others.
@@ -177,6 +178,8 @@ static struct pl_error *answer(void *context, char *const *paths, size_t count) 
     PL_CLEANUP(pl_analysis_deinit) struct pl_analysis input = {0};
     PL_CLEANUP(pl_analysis_deinit) struct pl_analysis baseline = {0};
     PL_CLEANUP(pl_diff_deinit) struct pl_diff diff = {0};
+    PL_CLEANUP(pl_check_deinit) struct pl_check check = {0};
+    request->common.reading.shelves_runs = true;
     struct pl_error *error = check_use(request);
     if (!error) error = pl_request_read(&request->common, paths, count, &input);
     if (!error && request->baseline)
@@ -184,14 +187,16 @@ static struct pl_error *answer(void *context, char *const *paths, size_t count) 
     if (!error && request->baseline)
         error = pl_diff_make(side_of(request->baseline, &baseline), side_of(*paths, &input), false,
                              &diff);
-    struct pl_output output;
-    if (error || (error = pl_output_open(request->common.output, &output))) return error;
+    if (error) return error;
     const char *gap = find_gap(&input);
-    PL_CLEANUP(pl_check_deinit)
-    struct pl_check check =
+    error =
         pl_check_make((struct pl_case){request->bounds, input.reports, arrlenu(input.reports),
                                        &diff, gap ? gap : find_gap(&baseline),
-                                       request->common.top ? request->common.top : USUAL_CULPRITS});
+                                       request->common.top ? request->common.top : USUAL_CULPRITS,
+                                       pl_jobs_shelf(&input.jobs)},
+                      &check);
+    struct pl_output output;
+    if (error || (error = pl_output_open(request->common.output, &output))) return error;
     const struct format *format = request->common.format ? request->common.format : formats;
     format->render(output.stream, &check, pl_render_options_for(output.stream));
     if ((error = pl_output_finish(&output))) return error;

@@ -56,12 +56,14 @@ static struct pl_error *read_side(const struct request *request, char *path, int
     question.at_ns = at_ns;
     struct pl_error *error = pl_analysis_list(analysis, &path, 1, request->common.output);
     analysis->is_repeat = at_ns != PL_NONE;
-    return error ? error : pl_analysis_run(analysis, request->common.reading, question);
+    struct pl_read_options options = request->common.reading;
+    options.shelves_runs = at_ns == PL_NONE;
+    return error ? error : pl_analysis_run(analysis, options, question);
 }
 
 // Finding a checkpoint takes one reading, and stopping at it another.
 static struct pl_error *go_to_moment(const struct request *request, struct side *side,
-                                     const struct pl_analysis *analysis) {
+                                     struct pl_analysis *analysis) {
     struct pl_instant instant = PL_USUAL_INSTANT;
     struct pl_error *error =
         side->moment ? pl_request_find_moment(analysis, side->path, side->moment, &instant) : NULL;
@@ -69,8 +71,8 @@ static struct pl_error *go_to_moment(const struct request *request, struct side 
         error = read_side(request, side->path, instant.time_ns, &side->at_moment);
         analysis = &side->at_moment;
     }
-    side->result =
-        (struct pl_diff_side){side->path, analysis->reports, arrlenu(analysis->reports), instant};
+    side->result = (struct pl_diff_side){side->path, analysis->reports, arrlenu(analysis->reports),
+                                         instant, pl_jobs_shelf(&analysis->jobs)};
     return error && *error->message ? pl_error_prefix(error, side->path) : error;
 }
 

@@ -75,6 +75,9 @@ static struct pl_error *export_peak(const struct request *request,
         if (!error && pl_jobs_reports_on(&analysis->jobs, *model))
             error = pl_reduced_write_run(output.stream, *model);
     }
+    PL_EACH (file, analysis->runs.unreadable) {
+        if (!error) error = pl_reduced_write_unreadable(output.stream, file);
+    }
     if (!error) return pl_output_finish(&output);
     pl_output_abandon(&output);
     return error;

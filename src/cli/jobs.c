@@ -1,14 +1,14 @@
 #include "cli/jobs.h"
 
-#include <unistd.h>
-
 #include "analyze/attempts.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/ruins.h"
 #include "model/merge.h"
+#include "read/source.h"
 
 enum { NOT_CHOSEN = PL_ABSENT - 1 };
+enum { MOST_KEPT = 8 }; // Of runs that could be shelved, which means reading them again.
 
 // A run that may be part of a job. Its identity has the same row.
 struct pl_job_member {
@@ -143,7 +143,17 @@ static void enrol(struct pl_jobs *jobs, struct pl_model *model) {
     arrput(jobs->members, ((struct pl_job_member){model, pl_mix(key, repeat)}));
 }
 
-static void take(void *context, struct pl_model *model, void *prepared) {
+static void shelve(struct pl_jobs *jobs, struct pl_model *model,
+                   const struct pl_listed_file *file) {
+    if (!jobs->options.shelves_runs || !file || pl_source_is_pipe(file->path) ||
+        jobs->kept++ < MOST_KEPT)
+        return;
+    pl_map_put(&jobs->shelved, (uintptr_t)model, (uint32_t)(file - jobs->listing));
+    hollow(model);
+}
+
+static void take(void *context, struct pl_model *model, void *prepared,
+                 const struct pl_listed_file *file) {
     struct pl_jobs *jobs = context;
     if (prepared || is_member(jobs, model)) enrol(jobs, model);
     int64_t chosen;
@@ -151,7 +161,7 @@ static void take(void *context, struct pl_model *model, void *prepared) {
     else if (!count_chosen(jobs, model, &chosen)) {
         pl_map_put(&jobs->roles, (uintptr_t)model, NOT_CHOSEN);
         hollow(model);
-    }
+    } else shelve(jobs, model, file);
 }
 
 // Returns whether the groups so far are the attempts.
@@ -262,10 +272,9 @@ static void close_jobs(struct pl_jobs *jobs, const struct pl_runs *runs) {
 
 struct pl_runs pl_jobs_read(struct pl_jobs *jobs, const struct pl_listed_file *files,
                             struct pl_read_options options) {
-    PL_EACH (file, files)
-        jobs->has_pipe |= !strcmp(file->path, "-") ||
-                          (!file->bytes && !file->failure && !access(file->path, F_OK) &&
-                           !pl_file_is_regular(file->path));
+    PL_EACH (file, files) jobs->has_pipe |= !file->bytes && pl_source_is_pipe(file->path);
+    jobs->listing = files;
+    jobs->options = options;
     struct pl_run_taker taker = {jobs, prepare, take, &jobs->files};
     struct pl_runs runs = pl_read_runs(files, options, taker);
     if (!make_plan(jobs)) {
@@ -306,6 +315,11 @@ struct pl_error *pl_jobs_report(struct pl_jobs *jobs, const struct pl_model *mod
                                 struct pl_report *report) {
     struct pl_question question = jobs->question;
     uint32_t role = pl_map_get(&jobs->roles, (uintptr_t)model);
+    if (pl_map_get(&jobs->shelved, (uintptr_t)model) != PL_ABSENT) {
+        *report = (struct pl_report){model, question, .subject = model->processes};
+        if (model->runs) report->run = *model->runs;
+        return NULL;
+    }
     if (role == PL_ABSENT) {
         if (!question.pid) question.pid = chosen_pid(jobs, model);
         return pl_report_make(model, question, report);
@@ -325,7 +339,31 @@ struct pl_error *pl_jobs_report(struct pl_jobs *jobs, const struct pl_model *mod
     return error;
 }
 
+static struct pl_error *lend(void *context, const struct pl_report *run, struct pl_loan *loan) {
+    struct pl_jobs *jobs = context;
+    uint32_t row = pl_map_get(&jobs->shelved, (uintptr_t)run->model);
+    loan->report = run;
+    if (row == PL_ABSENT) return NULL;
+    PL_AUTO_ARRAY struct pl_listed_file *files = NULL;
+    arrput(files, jobs->listing[row]);
+    PL_CLEANUP(pl_runs_deinit)
+    struct pl_runs runs = pl_read_runs(files, jobs->options, (struct pl_run_taker){0});
+    if (arrlen(runs.models) != 1)
+        return pl_error_create("%s: it changed while it was being read", files->path);
+    pl_selection_apply(&jobs->question.selection, *runs.models);
+    struct pl_error *error = pl_jobs_report(jobs, *runs.models, &loan->own);
+    if (error) return error;
+    loan->model = arrpop(runs.models);
+    loan->report = &loan->own;
+    return NULL;
+}
+
+struct pl_shelf pl_jobs_shelf(struct pl_jobs *jobs) {
+    return (struct pl_shelf){jobs, lend};
+}
+
 void pl_jobs_deinit(struct pl_jobs *jobs) {
+    pl_map_deinit(&jobs->shelved);
     forget_runs(jobs);
     pl_map_deinit(&jobs->plan);
 }

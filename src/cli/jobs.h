@@ -2,13 +2,18 @@
 #pragma once
 
 #include "analyze/job.h"
+#include "analyze/shelf.h"
 #include "read/read.h"
 
 struct pl_jobs {
     struct pl_question question;
+    const struct pl_listed_file *listing;
+    struct pl_read_options options;
     _Atomic size_t files;
-    bool is_folder; // So other ranks' files may be missing from it.
-    bool has_pipe;  // It cannot be read twice, so all runs are held until the plan is made.
+    size_t kept;
+    struct pl_map shelved; // By a model's address: its file's row of the listing.
+    bool is_folder;        // So other ranks' files may be missing from it.
+    bool has_pipe;         // It cannot be read twice, so all runs are held until the plan is made.
     struct pl_identity *identities;
     struct pl_job_member *members;
     struct pl_job_group *groups;
@@ -25,5 +30,6 @@ bool pl_jobs_reports_on(const struct pl_jobs *jobs, const struct pl_model *model
 // Of the model alone, or of the job that it is the first part of.
 struct pl_error *pl_jobs_report(struct pl_jobs *jobs, const struct pl_model *model,
                                 struct pl_report *report);
+struct pl_shelf pl_jobs_shelf(struct pl_jobs *jobs);
 // The reports must be gone by then.
 void pl_jobs_deinit(struct pl_jobs *jobs);

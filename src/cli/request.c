@@ -2,10 +2,11 @@
 
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "analyze/devices.h"
+#include "base/file.h"
 #include "base/units.h"
+#include "read/source.h"
 #include "json/vector.h"
 
 const char *pl_option_split(const char *text, char *name, size_t room) {
@@ -134,12 +135,10 @@ static struct pl_error *check_limits(const struct pl_given_limit *limits,
 }
 
 static struct pl_error *check_rereading(const char *path) {
-    struct stat status;
-    bool is_pipe = !strcmp(path, "-") ||
-                   (!stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
-    return is_pipe ? pl_error_hint(pl_error_create("a pipe cannot be read again to reach a moment"),
-                                   "save it to a file first")
-                   : NULL;
+    return pl_source_is_pipe(path)
+               ? pl_error_hint(pl_error_create("a pipe cannot be read again to reach a moment"),
+                               "save it to a file first")
+               : NULL;
 }
 
 struct pl_error *pl_request_find_moment(const struct pl_analysis *analysis, const char *path,

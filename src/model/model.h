@@ -304,7 +304,7 @@ static inline int64_t pl_chunk_growth(const struct pl_chunk *chunk) {
 }
 
 struct pl_unreadable {
-    const char *path;
+    char *path;
     struct pl_error *error;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/pipeline.h"
 #include "base/text.h"
+#include "capture/reduced.h"
 #include "model/merge.h"
 #include "read/formats.h"
 #include "read/rss_log.h"
@@ -156,21 +157,31 @@ static void end_family(struct gathering *gathering) {
     gathering->steps = NULL;
     struct pl_run_taker taker = gathering->taker;
     PL_EACH (model, gathering->joint) {
-        if (taker.take) taker.take(taker.context, *model, taker.prepare(taker.context, *model));
+        if (taker.take)
+            taker.take(taker.context, *model, taker.prepare(taker.context, *model), NULL);
     }
     arrfree(gathering->joint);
 }
 
-static void add_reduced_runs(struct gathering *gathering, struct pl_reading *reading) {
+static void add_reduced_runs(struct gathering *gathering, struct job *job) {
     struct pl_run_taker taker = gathering->taker;
+    PL_AUTO_ARRAY struct pl_model **models = job->reading.reduced;
+    job->reading.reduced = NULL;
     size_t files = 0;
-    PL_EACH (model, reading->reduced) files += arrlenu((*model)->inputs);
+    PL_EACH (model, models) files += arrlenu((*model)->inputs);
     if (taker.files) *taker.files += files - 1;
-    PL_EACH (model, reading->reduced) {
+    PL_EACH (model, models) {
+        struct pl_unreadable file;
+        if (pl_reduced_take_unreadable(*model, &file)) {
+            arrput(gathering->runs.unreadable, file);
+            pl_model_destroy(*model);
+            continue;
+        }
         arrput(gathering->runs.models, *model);
-        if (taker.take) taker.take(taker.context, *model, taker.prepare(taker.context, *model));
+        if (taker.take)
+            taker.take(taker.context, *model, taker.prepare(taker.context, *model),
+                       arrlen(models) == 1 ? job->file : NULL);
     }
-    arrfree(reading->reduced);
 }
 
 static void commit(void *context, void *slot) {
@@ -180,8 +191,9 @@ static void commit(void *context, void *slot) {
     if (job->file->family != gathering->family) end_family(gathering);
     gathering->family = job->file->family;
     if (job->error)
-        arrput(gathering->runs.unreadable, ((struct pl_unreadable){job->file->path, job->error}));
-    else if (job->reading.reduced) add_reduced_runs(gathering, &job->reading);
+        arrput(gathering->runs.unreadable,
+               ((struct pl_unreadable){pl_format("%s", job->file->path), job->error}));
+    else if (job->reading.reduced) add_reduced_runs(gathering, job);
     else if (part->import.is_rss_log) {
         if (!gathering->log.model) gathering->log.model = add_joint_run(gathering, job->file);
         pl_rss_log_join(&gathering->log, &job->reading);
@@ -195,7 +207,7 @@ static void commit(void *context, void *slot) {
         add_run(gathering, part, job->file->path);
         job->reading.model = NULL;
         if (gathering->taker.take)
-            gathering->taker.take(gathering->taker.context, part, job->prepared);
+            gathering->taker.take(gathering->taker.context, part, job->prepared, job->file);
     }
     pl_reading_deinit(&job->reading);
 }
@@ -246,7 +258,10 @@ struct pl_runs pl_read_runs(const struct pl_listed_file *files, struct pl_read_o
 
 void pl_runs_deinit(struct pl_runs *runs) {
     PL_EACH (model, runs->models) pl_model_destroy(*model);
-    PL_EACH (file, runs->unreadable) pl_error_destroy(file->error);
+    PL_EACH (file, runs->unreadable) {
+        free(file->path);
+        pl_error_destroy(file->error);
+    }
     arrfree(runs->models);
     arrfree(runs->unreadable);
 }

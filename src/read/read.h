@@ -13,8 +13,10 @@ struct pl_runs {
 // Sees each run as soon as it is whole, and may shrink it. Zeroed, it does nothing.
 struct pl_run_taker {
     void *context;
-    void *(*prepare)(void *context, struct pl_model *model);             // Several at a time.
-    void (*take)(void *context, struct pl_model *model, void *prepared); // One at a time.
+    void *(*prepare)(void *context, struct pl_model *model); // Several at a time.
+    // One at a time. The file is NULL unless it holds this run and no other, and all of it.
+    void (*take)(void *context, struct pl_model *model, void *prepared,
+                 const struct pl_listed_file *file);
     _Atomic size_t *files; // Its count of them, which grows when one stands for several.
 };
 

@@ -11,6 +11,7 @@ struct pl_read_options {
     const char *columns;   // Of an nvidia-smi log that has no header, or NULL.
     const char *parts; // A folder with reduced copies, each under its file's real path; or NULL.
     bool keeps_paths;  // Runs are named by their whole paths.
+    bool shelves_runs; // The caller borrows one run at a time; see analyze/shelf.h.
     bool steps_only;   // Whatever the table of steps does not need may be left out.
     bool with_time_stacks; // Split a trace's work by call stack, which the report does not need.
     size_t threads, block_bytes;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -39,4 +40,10 @@ struct pl_error *pl_source_open(const char *path, struct pl_progress *progress,
     *source = (struct source){fd, progress};
     *stream = pl_stream_create(pull, release, source);
     return NULL;
+}
+
+bool pl_source_is_pipe(const char *path) {
+    struct stat status;
+    return !strcmp(path, "-") ||
+           (!stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }

@@ -4,6 +4,7 @@
 void pl_json_steps(struct pl_json_page *page) {
     struct pl_json *json = &page->json;
     PL_EACH (step, page->model->steps) {
+        if (!pl_report_covers(page->report, step->process)) continue;
         pl_json_object(json, NULL);
         const struct pl_part *part = pl_report_part(page->report, step->part);
         int64_t rank = pl_process_rank(page->model, step->process);

@@ -8,8 +8,10 @@ void pl_text_steps(struct pl_page *page, const struct pl_report *report, size_t 
     const struct pl_step *steps = report->model->steps;
     struct pl_grid grid = {0};
     pl_grid_head(&grid, "No.|<Phase|ms|Size|GPU ms|Peak|<Step");
-    size_t shown = pl_page_rows(page, arrlenu(steps), usual_rows);
-    for (size_t i = 0; i < shown; i++) {
+    size_t most = pl_page_rows(page, arrlenu(steps), usual_rows), shown = 0;
+    for (size_t i = 0; i < arrlenu(steps) && shown < most; i++) {
+        if (!pl_report_covers(report, steps[i].process)) continue;
+        shown++;
         pl_grid_count(&grid, steps[i].number);
         pl_grid_put(&grid, "%s", pl_phase_names[steps[i].phase]);
         if (steps[i].duration_ns == PL_NONE) pl_grid_put(&grid, "unknown");

@@ -152,6 +152,15 @@ def test_ranks_under_one_launcher_take_one_step_together_and_can_be_chosen():
     budgets = ["--max-peak=60MiB", "--max-leak-rate=1MiB/step"]
     assert results(CAPTURE, "--rank=0", *budgets) == ["passed"] * 2
     assert results(CAPTURE, "--rank=1", *budgets) == ["failed"] * 2
+    own = [
+        json.loads(peakline("report", "--format=json", f"--rank={r}", CAPTURE).stdout) for r in "01"
+    ]
+    assert [set(pick(answer["steps"], "name")) for answer in own] == [{"train0"}, {"train1"}]
+    times = json.loads(peakline("diff", "--format=json", "--rank=1", CAPTURE, CAPTURE).stdout)[
+        "times"
+    ]
+    total = only([row for row in times if row["name"] == "steps"])["after_ms"]
+    assert total == pytest.approx(sum(pick(own[1]["steps"], "duration_ms")), abs=0.1)
 
 
 def test_gpu_names_every_gpu_and_the_output_implies_its_format():

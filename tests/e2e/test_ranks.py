@@ -35,6 +35,7 @@ from samples import (
     output,
     peaks,
     pick,
+    python_call,
     refusal,
     report,
     span,
@@ -460,3 +461,35 @@ def test_ranks_share_a_gpu_only_if_they_give_the_same_uuid():
     on_gpus = {name: size for name, size in peaks(answer).items() if "cuda" in name}
     assert on_gpus == {"0.peak/cuda:0": 300 * MIB, "2.peak/cuda:0": 400 * MIB}
     assert pick(answer["jobs"][0]["ranks"], "gpu_peak_bytes") == [100 * MIB, 200 * MIB, 400 * MIB]
+
+
+def test_a_budget_for_hosts_is_for_the_sum_over_time():
+    for rank, at in enumerate([0, 5 * MS, 0, 20 * MS]):
+        rank_trace(rank, hump(at, 100 * (rank + 1), kind=CPU), host_name=f"node{rank // 2}")
+    result = execute(PEAKLINE, "check", "--format=json", "--max-peak=host=350B", "job")
+    verdicts = json.loads(result.stdout)["budgets"]
+    assert result.returncode == 1
+    assert pick(verdicts, "subject", "measured_bytes", "result") == [
+        ("node0", 100 + 200, "passed"),
+        ("node1", 400, "failed"),
+    ]
+    assert pick(verdicts[1]["lines"], "name") == ["worker3.json"]
+    rank_trace(3, hump(0, 1, kind=CPU))
+    assert execute(PEAKLINE, "check", "--max-peak=host=1GiB", "job").returncode == 2
+
+
+def test_diff_and_check_judge_every_one_of_many_ranks():
+    for folder in "old", "new":
+        for rank in range(12):
+            size = (100 + rank + 50 * (folder == "new" and rank == 10)) * MIB
+            events = [python_call("train.py(3): main", 0, 20 * MS), *hump(MS, size, kind=CPU)]
+            rank_trace(rank, events, 12, folder)
+    devices = json.loads(output("diff", "--format=json", "old", "new"))["devices"]
+    assert len(devices) == 12
+    assert pick(devices[:1], "run", "change_bytes") == [("worker10.json", 50 * MIB)]
+    budgets = ["--max-peak=150MiB", "--max-growth=1MiB", "--baseline=old"]
+    verdicts = json.loads(execute(PEAKLINE, "check", "--format=json", *budgets, "new").stdout)
+    failed = [verdict for verdict in verdicts["budgets"] if verdict["result"] != "passed"]
+    assert pick(verdicts["budgets"], "budget") == ["max-peak"] * 12 + ["max-growth"] * 12
+    assert pick(failed, "run") == ["worker10.json"] * 2
+    assert [pick(verdict["lines"], "file", "line") for verdict in failed] == [[("train.py", 3)]] * 2

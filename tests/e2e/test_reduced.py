@@ -156,3 +156,13 @@ def test_parts_are_read_in_place_of_their_files():
     for file in files:
         write(file, "no longer a trace")
     assert output("report", "--format", "json", "--parts", "parts", "in") == expected
+
+
+def test_a_file_that_could_not_be_read_is_still_reported():
+    for rank in range(2):
+        rank_trace(rank)
+    write("ranks/2.json", bytes(64))
+    original = warned_report("ranks")[0]
+    assert (len(original["unreadable"]), original["jobs"][0]["damaged_ranks"]) == (1, [2])
+    assert warned_report(reduce("ranks"))[0] == original
+    assert peakline("check", "--max-peak", "1GiB", "small.peak").returncode == 2

@@ -58,7 +58,7 @@ TEST(a_sample_keeps_the_totals_and_what_stands_out) {
     assert_in_range(arrlen(model->steps), 1000, PL_MOST_MARKED);
     assert_int_equal(arrlast(model->steps).number, STEPS);
     assert_int_equal(arrlast(model->steps).duration_ns, PL_NONE);
-    struct pl_step_summary summary = pl_step_summary_make(model);
+    struct pl_step_summary summary = pl_step_summary_make(model, 0);
     assert_int_equal(summary.count, STEPS + 1);
     assert_int_equal(summary.total_ns, (220000 + 3 * 180000 + 1000) * PL_MS);
     assert_int_equal(summary.phases->p50_ns, PL_MS);
