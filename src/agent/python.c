@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/cells.h"
+#include "agent/exceptions.h"
 #include "agent/exports.h"
 #include "agent/hash.h"
 #include "agent/kernel.h"
@@ -90,6 +91,7 @@ static void follow(const struct link_map *module, const char *version) {
     }
     code_type = type;
     pl_cells_find_api(module);
+    pl_exceptions_find_api(module, found);
     // A dead code object's address is soon another's, so the cache has to hear of each death.
     void (**dealloc)(void *) = (void *)(type + found->type_dealloc);
     next_code_dealloc = *dealloc;
@@ -156,7 +158,10 @@ bool pl_python_begin_walk(struct pl_process_state *process, struct pl_python_wal
 }
 
 void pl_python_end_walk(struct pl_process_state *process) {
-    if (!pl_thread.is_delicate && !is_finalizing()) pl_cells_request();
+    if (!pl_thread.is_delicate && !is_finalizing()) {
+        pl_cells_request();
+        pl_exceptions_request();
+    }
     process->python_readers--;
 }
 

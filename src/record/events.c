@@ -2,6 +2,7 @@
 
 #include "record/annotations.h"
 #include "record/cells.h"
+#include "record/exceptions.h"
 #include "record/levels.h"
 #include "record/space.h"
 #include "record/tracees.h"
@@ -166,11 +167,17 @@ static void on_exec_failed(const struct event *event) {
     if (record->pid == event->tracee->own_pid) event->tracee->exec.pending = false;
 }
 
+static void on_exception(const struct event *event) {
+    pl_exception_take(event->job, event->tracee, event->record);
+}
+
 static void on_own_exit(const struct event *event) {
     const struct pl_status_record *record = event->record;
     int pid = our_pid(event->tracee, record->pid);
     if (pid == event->tracee->pid)
         pl_usage_note_exit(event->job, event->tracee->process, record->cpu_ns);
+    if (pid == event->tracee->pid && !record->wait_status)
+        pl_exception_forget(event->job, event->tracee->process);
     if (pid) pl_tracee_note_exit(event->job, pid, record->wait_status);
 }
 
@@ -249,6 +256,7 @@ static const struct handler {
     [PL_RECORD_EXEC] = WITH_TEXT(pl_exec_record, on_exec),
     [PL_RECORD_EXEC_FAILED] = FIXED(pl_status_record, on_exec_failed),
     [PL_RECORD_EXIT] = FIXED(pl_status_record, on_own_exit),
+    [PL_RECORD_EXCEPTION] = WITH_TEXT(pl_exception_record, on_exception),
     [PL_RECORD_REAPED] = FIXED(pl_status_record, on_reaped),
     [PL_RECORD_UNKNOWN_PYTHON] = WITH_TEXT(pl_text_record, on_unknown_python),
     [PL_RECORD_WAITED] = FIXED(pl_wait_record, on_waited),

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "record/exceptions.h"
 #include "record/family.h"
 #include "record/levels.h"
 #include "record/procfs.h"
@@ -195,7 +196,7 @@ static void end(struct pl_job *job, struct pl_tracee *tracee) {
     int64_t ended_ns = tracee->stage == PL_DYING ? tracee->stage_ns : job->now_ns;
     edit_process(job, tracee->process)->ended_ns = ended_ns;
     pl_usage_settle(job, tracee->process);
-    pl_ledger_mark_end(job->model, tracee->account);
+    pl_exception_mark_end(job, tracee);
     empty(job, tracee);
     set_stage(job, tracee, PL_ENDED);
     pl_levels_settle(job, tracee);
@@ -362,7 +363,7 @@ void pl_tracees_abandon(struct pl_job *job) {
         if (tracee->stage != PL_RUNNING) continue;
         if (tracee->exec.pending) give_up_on_greeting(job, tracee);
         pl_usage_settle(job, tracee->process);
-        pl_ledger_mark_end(job->model, tracee->account);
+        pl_exception_mark_end(job, tracee);
     }
     while (arrlen(job->tracees)) destroy(job, arrlast(job->tracees));
     arrfree(job->tracees);
