@@ -119,7 +119,7 @@ void pl_natives_add_module(struct pl_natives *natives, uint64_t key, const char 
     natives->held_open += module->fd >= 0;
     module->version = version_of(module);
     module->budget = module->is_users
-                         ? (struct pl_budget){TIME_PER_OWN_COST, 0, 0}
+                         ? (struct pl_budget){TIME_PER_OWN_COST, PL_SECOND, 0}
                          : (struct pl_budget){TIME_PER_INSTALLED_COST, 0, INSTALLED_DELAY_NS};
     pl_map_put(&natives->index, key, (uint32_t)arrlen(natives->modules));
     arrput(natives->modules, module);
@@ -203,11 +203,11 @@ static void collect(struct pl_natives *natives, bool wait, int64_t time_ns) {
     take_in(natives, batches, cost_ns, wait, time_ns);
 }
 
-static struct batch *take_due(struct pl_natives *natives, int64_t time_ns) {
+static struct batch *take_due(struct pl_natives *natives, int64_t time_ns, bool urgent) {
     struct batch *batches = NULL;
     for (size_t i = arrlenu(natives->waiting); i--;) {
         struct module *module = natives->waiting[i];
-        if (!pl_budget_allows(&module->budget, time_ns, false)) continue;
+        if (!pl_budget_allows(&module->budget, time_ns, urgent)) continue;
         arrput(batches, ((struct batch){module, module->unnamed}));
         module->unnamed = NULL;
         arrdelswap(natives->waiting, i);
@@ -215,16 +215,17 @@ static struct batch *take_due(struct pl_natives *natives, int64_t time_ns) {
     return batches;
 }
 
-void pl_natives_tick(struct pl_natives *natives, int64_t time_ns) {
+void pl_natives_tick(struct pl_natives *natives, int64_t time_ns, bool urgent) {
     collect(natives, false, time_ns);
-    struct batch *batches = pl_worker_idle(natives->worker) ? take_due(natives, time_ns) : NULL;
+    struct batch *batches =
+        pl_worker_idle(natives->worker) ? take_due(natives, time_ns, urgent) : NULL;
     if (batches) pl_worker_submit(natives->worker, batches);
 }
 
 void pl_natives_finish(struct pl_natives *natives) {
     collect(natives, true, 0);
     // On this thread: there is nothing else to do, and libpeakline must start none.
-    struct batch *batches = take_due(natives, INT64_MAX / 2);
+    struct batch *batches = take_due(natives, INT64_MAX / 2, false);
     look_up_all(batches);
     take_in(natives, batches, 0, true, 0);
 }

@@ -15,6 +15,6 @@ bool pl_natives_is_users(const struct pl_natives *natives, uint64_t module_key);
 // A new frame; 0 if the module is unknown.
 uint32_t pl_natives_add_frame(struct pl_natives *natives, uint64_t module_key, uint32_t offset);
 
-// Takes in finished look-ups and starts those that are due.
-void pl_natives_tick(struct pl_natives *natives, int64_t time_ns);
+// Takes in finished look-ups and starts those that are due. If `urgent`, the user's own are.
+void pl_natives_tick(struct pl_natives *natives, int64_t time_ns, bool urgent);
 void pl_natives_finish(struct pl_natives *natives);

@@ -227,7 +227,7 @@ static void tick(struct recorder *recorder) {
         pl_worker_idle(recorder->inspector) ? pl_planner_next(&recorder->planner, job) : NULL;
     if (inspection) pl_worker_submit(recorder->inspector, inspection);
     pl_discovery_tick(&recorder->discovery, job);
-    pl_natives_tick(job->names.natives, job->now_ns);
+    pl_natives_tick(job->names.natives, job->now_ns, is_nearing_limit(recorder));
     if (job->now_ns >= recorder->limits_ns) check_limits(recorder);
     if (job->now_ns >= recorder->kills_ns) {
         pl_limits_poll_kills(&job->limits, job->now_ns);
