@@ -1,5 +1,7 @@
 #include "record/sources.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 #include "model/source.h"
 #include "record/origin.h"
@@ -27,6 +29,8 @@ static bool admit(struct pl_sources *sources, struct pl_model *model, uint32_t f
     PL_AUTO_FREE char *relative = pl_format("/proc/%d/cwd/%s", user.pid, name);
     PL_AUTO_FREE char *path = realpath(*name == '/' ? name : relative, NULL);
     if (!path) path = realpath(name, NULL);
+    bool was_here = path || errno == EIO || errno == ESTALE || errno == ENOMEM ||
+                    (user.is_interpreter && *name == '/');
     if (!pl_selection_admits(selection, name, path ? !pl_origin_is_installed(path) : *name == '/'))
         return false;
     if (path && user.started_unix_ns && pl_source_changed_since(path, user.started_unix_ns)) {
@@ -38,7 +42,7 @@ static bool admit(struct pl_sources *sources, struct pl_model *model, uint32_t f
         pl_min(PL_LARGEST_SOURCE_BYTES, pl_excess(ALL_SOURCES_BYTES, sources->stored_bytes));
     size_t bytes = path ? pl_source_store(model, file, path, room_bytes) : 0;
     sources->stored_bytes += bytes;
-    if (!bytes && (path || (user.is_interpreter && *name == '/')))
+    if (!bytes && was_here)
         pl_sources_notice(sources, model, name, "could not be stored, so its text is left out");
     return true;
 }

@@ -22,6 +22,9 @@ LATEST_STATE_BYTES = 4 * MIB  # Two slots and the summary, with as many processe
 # Short-lived threads and children move the counts a little. A leak of one for each would be
 # thousands.
 ALLOWED_GROWTH = {"bytes": 512 * KIB, "descriptors": 4, "mappings": 8, "timers": 4, "threads": 4}
+# The free pages in glibc's arenas come and go by this much in the bare job too. So what malloc has
+# given out is held to the tighter bound.
+ALLOWED_SLACK = {("job", "bytes"): 2 * MIB}
 
 
 def agent_bytes(smaps):
@@ -60,7 +63,8 @@ def test_soak():
         pids["recorder"] = children(process.pid)["peakline-record"]
         readings = []
         for _ in range(READINGS):
-            readings.append(read(pids))
+            process.send_line()
+            readings.append({("malloc", "bytes"): int(process.read_line())} | read(pids))
             time.sleep(SOAK_S / READINGS)
         result = process.finish()
     assert (result.returncode, result.stderr) == (0, "")
@@ -72,7 +76,7 @@ def test_soak():
             for part in (readings[: READINGS // 4], readings[-READINGS // 4 :])
         )
         print(f"{who} {what}: {early:,} then {late:,}")
-        if late > early + ALLOWED_GROWTH[what]:
+        if late > early + ALLOWED_SLACK.get((who, what), ALLOWED_GROWTH[what]):
             grown.append((who, what))
     report, size = Report(), Path(CAPTURE).stat().st_size
     started = int(result.stdout) + 1

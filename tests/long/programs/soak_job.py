@@ -1,13 +1,14 @@
 """A server-like job: 200 threads that work now and then, threads that come and go, and children.
 
-Runs until its input ends, and then prints how many children it had.
+For each line of input it prints the bytes that malloc has given out. When the input ends, it prints
+how many children it had.
 """
 
+import ctypes
 import os
 import select
 import signal
 import subprocess
-import sys
 import threading
 import time
 
@@ -15,6 +16,20 @@ THREADS = 200
 ROUNDS_PER_SECOND = 12
 WARM_CHILDREN = 7000
 stop = threading.Event()
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = (("figures", ctypes.c_size_t * 10),)
+
+
+mallinfo2 = ctypes.CDLL(None).mallinfo2
+mallinfo2.restype = MallocInfo
+
+
+def malloc_bytes():
+    mapped, in_heaps = 4, 7
+    figures = mallinfo2().figures
+    return figures[mapped] + figures[in_heaps]
 
 
 def work(number):
@@ -57,7 +72,11 @@ for server in servers:
 print(os.getpid(), flush=True)
 children = rounds = 0
 due = time.monotonic()
-while not select.select([sys.stdin], [], [], max(due - time.monotonic(), 0))[0]:
+while True:
+    if select.select([0], [], [], max(due - time.monotonic(), 0))[0]:
+        if not os.read(0, 1):
+            break
+        print(malloc_bytes(), flush=True)
     rounds += 1
     due += 1 / ROUNDS_PER_SECOND
     children += start_children(rounds)
