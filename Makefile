@@ -10,7 +10,7 @@ TEST_PACKAGES := chromium g++ iproute2 openmpi-bin procps golang-go python3 pyth
 	$(if $(filter aarch64,$(shell uname -m)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 C_FILES = $(shell find include src python examples tests tools bench -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: all packages demo test test-guest test-aarch64 test-pitfalls test-suites test-tutorial sanitize lint soak bench install wheel clean
+.PHONY: all packages demo test test-guest test-aarch64 test-pitfalls test-suites test-tutorial sanitize lint soak test-faults test-kills bench install wheel clean
 
 all: packages
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
@@ -110,6 +110,12 @@ test-suites: all $(VENV)/suites/installed
 		$(if $(shell command -v rustc),,rustc)
 	pythons=$$(tools/install-python-suites) && PEAKLINE=$(abspath $(BUILD))/bin/peakline PEAKLINE_SUITE_PYTHONS=$$pythons \
 		$(VENV)/bin/python -m pytest -qs $(addprefix tests/long/test_,runtimes.py unprivileged.py suites.py)
+
+test-faults: all $(VENV)/installed
+	$(VENV)/bin/python -m pytest -qs tests/long/test_fault_sweep.py
+
+test-kills: all $(VENV)/installed
+	$(VENV)/bin/python -m pytest -qs tests/long/test_kills.py
 
 bench: $(VENV)/installed
 	$(MAKE) all CMAKE_FLAGS="-DPEAKLINE_TESTS=ON $(CMAKE_FLAGS)"

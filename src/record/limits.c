@@ -1,5 +1,6 @@
 #include "record/limits.h"
 
+#include <errno.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -55,17 +56,22 @@ static bool watch_counter(struct pl_limits *limits, const char *path) {
     return read_kills(path, &limits->kills);
 }
 
-// A cgroup can be removed as soon as the job has ended, and its limit still stands.
-static void read_cgroup_limit(struct pl_limits *limits) {
+// A cgroup can be removed as soon as the job has ended, and its limit still stands. So it does
+// if a file is there but cannot be read, and the result is then false.
+static bool read_cgroup_limit(struct pl_limits *limits) {
     PL_AUTO_ARRAY char **paths = list_upward(limits, "memory.max", "memory.limit_in_bytes");
     uint64_t lowest = UINT64_MAX;
+    bool is_whole = true;
     PL_EACH (path, paths) {
         PL_AUTO_FREE char *text = pl_file_read(*path, PL_KIB, NULL);
+        is_whole &= text || errno == ENOENT || errno == ENODEV;
         uint64_t bytes = text ? strtoull(text, NULL, 10) : 0; // "max" reads as 0.
         if (bytes) lowest = pl_min(lowest, bytes);
         free(*path);
     }
+    if (!is_whole) lowest = pl_min(lowest, limits->cgroup_bytes);
     if (limits->cgroup && !access(limits->cgroup, F_OK)) limits->cgroup_bytes = lowest;
+    return is_whole;
 }
 
 void pl_limits_init(struct pl_limits *limits, const char *cgroup) {
@@ -109,7 +115,9 @@ void pl_limits_follow(struct pl_limits *limits, int pid, bool is_root, int64_t n
 }
 
 void pl_limits_apply(struct pl_limits *limits, struct pl_model *model, uint32_t row) {
-    read_cgroup_limit(limits);
+    if (!read_cgroup_limit(limits))
+        pl_model_notice(
+            model, "a cgroup's memory limit could not be read, so the real limit may be lower");
     // RLIMIT_AS binds each process, so it is no limit on a job that has outgrown it with several.
     bool binds_job = limits->address_limit_bytes >= model->devices[row].peak.bytes;
     const struct {

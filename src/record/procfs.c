@@ -1,6 +1,7 @@
 #include "record/procfs.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -52,6 +53,7 @@ bool pl_proc_level(int statm_fd, struct pl_level *level) {
     char text[160];
     ssize_t length = pread(statm_fd, text, sizeof text - 1, 0);
     text[length > 0 ? length : 0] = 0;
+    if (length >= 0) errno = ESRCH;
     return pl_level_parse(text, level);
 }
 

@@ -13,6 +13,7 @@ char *pl_proc_read(int pid, const char *name); // To be freed; NULL on failure.
 int *pl_proc_list(int pid, const char *folder);
 int *pl_proc_children(int pid);
 
+// On failure errno is ESRCH if the process, or its main thread, has no memory any more.
 bool pl_proc_level(int statm_fd, struct pl_level *level);
 void pl_proc_command(int pid, char command[PL_COMMAND_BYTES]);
 

@@ -137,6 +137,9 @@ static void enter_levels(struct recorder *recorder) {
         struct pl_tracee *tracee = pl_tracee_by_id(job, poll->tracee);
         if (tracee && poll->reading == PL_READING_TAKEN)
             pl_tracee_take_poll(job, tracee, poll->level);
+        if (poll->reading == PL_READING_FAILED)
+            pl_model_notice(job->model,
+                            "/proc/PID/statm could not be read, so the peak may be too low");
         if (!tracee || poll->reading != PL_READING_GONE) continue;
         // It may have started another program first, whose greeting is not yet due.
         if (!tracee->exec.pending || job->now_ns - tracee->exec.time_ns > 2 * TICK_NS) {

@@ -1,5 +1,6 @@
 #include "record/tracees.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -292,8 +293,9 @@ static bool switch_to_live_thread(struct pl_tracee *tracee, struct pl_level *lev
 
 enum pl_reading pl_tracee_read_level(struct pl_tracee *tracee, struct pl_level *level) {
     if (tracee->stage != PL_RUNNING) return PL_READING_NONE;
-    if (pl_proc_level(tracee->statm_fd, level) || switch_to_live_thread(tracee, level))
-        return PL_READING_TAKEN;
+    if (pl_proc_level(tracee->statm_fd, level)) return PL_READING_TAKEN;
+    if (tracee->statm_fd >= 0 && errno != ESRCH) return PL_READING_FAILED;
+    if (switch_to_live_thread(tracee, level)) return PL_READING_TAKEN;
     // /proc may hide a process that is alive, or we may have run out of descriptors.
     return tracee->statm_fd < 0 && !kill(tracee->pid, 0) ? PL_READING_NONE : PL_READING_GONE;
 }

@@ -23,7 +23,7 @@ void pl_tracee_note_exit(struct pl_job *job, int pid, int wait_status);
 void pl_tracee_note_status(struct pl_job *job, int pid, int parent_pid, int wait_status,
                            uint64_t highest_resident_bytes);
 
-enum pl_reading { PL_READING_NONE, PL_READING_TAKEN, PL_READING_GONE };
+enum pl_reading { PL_READING_NONE, PL_READING_TAKEN, PL_READING_FAILED, PL_READING_GONE };
 enum pl_reading pl_tracee_read_level(struct pl_tracee *tracee, struct pl_level *level);
 void pl_tracee_take_poll(struct pl_job *job, struct pl_tracee *tracee, struct pl_level level);
 void pl_tracee_note_gone(struct pl_job *job, struct pl_tracee *tracee);

@@ -44,6 +44,7 @@ UNRECORDED = "running the job without recording it: "
         (("launcher", "clone", "EAGAIN", 2), "nothing was recorded: starting the recorder"),
         (("agent", "memfd_create", "EMFILE"), "could not reach the recorder"),
         (("recorder", "pwrite64", "ENOSPC", 3), "No space left on device"),
+        (("recorder", "pread64", "EIO"), "statm could not be read"),
         (("recorder", "pwrite64", "kill"), "the recorder died (Killed)"),
         (("epilogue", "pread64", "kill"), "could not be read back"),
     ],
@@ -104,6 +105,18 @@ def test_agents_file_is_removed_meanwhile():
     result = execute("bin/peakline", "run", "-q", "-o", CAPTURE, "sh", "-c", job)
     assert (result.returncode, result.stdout, result.stderr) == (0, OUTPUT, "")
     assert "cannot read the agent's file" in only(Report()["notices"])
+
+
+def test_limit_that_can_no_longer_be_read():
+    Path("cgroup").mkdir()
+    Path("cgroup/memory.max").write_text(f"{512 * MIB}\n")
+    with Process(recorded("cat", options=["--cgroup", "cgroup"])) as process:
+        await_report(lambda report: report.cpu.get("limit_source") == "cgroup")
+        Path("loop").symlink_to("memory.max")
+        Path("loop").replace("cgroup/memory.max")
+        assert process.finish().returncode == 0
+    assert Report().cpu["limit_bytes"] == 512 * MIB
+    assert "limit could not be read" in only(Report()["notices"])
 
 
 @pytest.mark.parametrize("byte", [0, 0x08, 0xFF])
