@@ -1,4 +1,4 @@
-"""Time to export a large capture and a large trace in each format."""
+"""CPU time to export a large capture and a large trace in each format."""
 
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def cells(words: list[str], source: Path, settings: Settings) -> list[str]:
     if failure := max(each.failure for each in runs):
         return [failure, "-"]
     written = sum(path.stat().st_size for path in folder.iterdir())
-    return [f"{min(each.wall_s for each in runs):.2f} s", size_text(written)]
+    return [f"{min(each.cpu_s for each in runs):.2f} s", size_text(written)]
 
 
 def measure(settings: Settings) -> None:
@@ -37,7 +37,7 @@ def measure(settings: Settings) -> None:
     write_trace(trace, Shape(python_depth=4, has_memory=True), 400 * 10**6)
     print_table(
         "Exporting",
-        f"A capture of {size_text(capture.stat().st_size)}, and a trace of 400 MB.",
+        f"CPU time, for a capture of {size_text(capture.stat().st_size)} and a trace of 400 MB.",
         ["Command", "Capture", "Output", "Trace", "Output"],
         [
             [

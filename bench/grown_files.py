@@ -110,6 +110,20 @@ def rank_traces(folder: Path, count: int) -> None:
         trace(folder / f"{rank}.json", groups, distributedInfo=member, host_name=f"n{rank // 8}")
 
 
+def jobs(folder: Path, count: int) -> None:
+    for job in range(count):
+        (folder / f"job{job}").mkdir(parents=True)
+        for rank in range(2):
+            path, member = folder / f"job{job}/{rank}.json", {"rank": rank, "world_size": 2}
+            trace(path, [[step(0)], operation(0)], distributedInfo=member)
+
+
+def rank_snapshots(folder: Path, count: int) -> None:
+    folder.mkdir()
+    for rank in range(count):
+        snapshot(folder / f"rank{rank}.pickle", [(rank % 8, frames(i)) for i in range(3)])
+
+
 def ort_profile(path: Path, count: int) -> None:
     events = [span("Session", "model_run", 10 * i, 9) for i in range(count)]
     events += [
@@ -215,6 +229,8 @@ FILES: dict[str, tuple[int, Writer]] = {
     "folder/step files": (4_000, step_files),
     "folder/runs": (2_000, runs),
     "folder/ranks": (2_000, rank_traces),
+    "folder/rank snapshots": (4_000, rank_snapshots),
+    "folder/jobs": (2_000, jobs),
     "folder/rss files": (4_000, rss_files),
     "ort-profile/nodes": (20_000, ort_profile),
     "ort-memory/tensors": (20_000, ort_memory),
