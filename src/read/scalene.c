@@ -142,12 +142,20 @@ static void read_member(struct profile *profile, const char *key) {
     }
 }
 
-static int by_place(const void *left, const void *right, void *context) {
-    const struct pl_model *model = context;
-    const struct pl_frame *a = &model->frames[((const struct pl_line *)left)->frame],
-                          *b = &model->frames[((const struct pl_line *)right)->frame];
+static int compare_places(const struct pl_model *model, uint32_t left, uint32_t right) {
+    const struct pl_frame *a = &model->frames[left], *b = &model->frames[right];
     int order = strcmp(pl_text(model, a->file), pl_text(model, b->file));
     return order ? order : pl_compare(a->line, b->line);
+}
+
+static int lines_by_place(const void *a, const void *b, void *model) {
+    return compare_places(model, ((const struct pl_line *)a)->frame,
+                          ((const struct pl_line *)b)->frame);
+}
+
+static int leaks_by_place(const void *a, const void *b, void *model) {
+    return compare_places(model, ((const struct pl_leak *)a)->frame,
+                          ((const struct pl_leak *)b)->frame);
 }
 
 // This order settles ties, so that the order of the file's keys does not.
@@ -157,7 +165,7 @@ static struct pl_line *settle_all(const struct profile *profile, struct pl_liste
         pl_scalene_row_settle(row, profile->elapsed_ns, profile->peak_bytes != 0, profile->has_gpu);
         arrput(lines, row->line);
     }
-    if (lines) qsort_r(lines, arrlenu(lines), sizeof *lines, by_place, profile->model);
+    if (lines) qsort_r(lines, arrlenu(lines), sizeof *lines, lines_by_place, profile->model);
     return lines;
 }
 
@@ -173,6 +181,8 @@ static void settle_leaks(const struct profile *profile) {
         if (frame != PL_ABSENT) leak->frame = frame;
         leak->judge = profile->judge;
     }
+    if (model->leaks)
+        qsort_r(model->leaks, arrlenu(model->leaks), sizeof *model->leaks, leaks_by_place, model);
 }
 
 // A line's own text is needed only without its file's.

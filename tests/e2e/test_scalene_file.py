@@ -76,3 +76,10 @@ def test_leaks_are_scalenes_own_verdict():
     finding = only(answer["findings"])
     assert finding["title"] == "job.py:4 may be leaking"
     assert finding["evidence"] == "Scalene judged that it leaks, at 2.50 MiB a second."
+
+
+def test_leaks_that_tie_do_not_follow_the_order_of_the_keys():
+    leak = {"likelihood": 0.99, "velocity_mb_s": 1}
+    files = {name: {"lines": LINES, "leaks": {"5": leak, "4": leak}} for name in ("b.py", "a.py")}
+    places = pick(report(scalene_profile(files))["leaks"], "file", "line")
+    assert places == [("a.py", 4), ("a.py", 5), ("b.py", 4), ("b.py", 5)]
