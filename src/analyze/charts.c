@@ -88,9 +88,10 @@ static int gravest_first(const void *left, const void *right, void *context) {
 }
 
 // Those of a device that deserve a chart beside its own.
-static uint32_t *choose_accounts(const struct pl_report *report, uint32_t device, size_t most) {
+static uint32_t *choose_accounts(const struct pl_report *report, const struct pl_books *books,
+                                 uint32_t device, size_t most) {
     const struct pl_model *model = report->model;
-    PL_AUTO_ARRAY uint32_t *all = pl_accounts_list(model, device, 0);
+    PL_AUTO_ARRAY uint32_t *all = pl_books_accounts(books, device, 0);
     uint32_t *rows = NULL;
     PL_EACH (row, all) {
         const struct pl_account *account = &model->accounts[*row];
@@ -110,14 +111,15 @@ static void add_own_moments(const struct pl_books *books, const struct pl_chart 
         pl_moments_insert(subject, peak->time_ns, &peak->breakdown);
         return;
     }
-    PL_AUTO_ARRAY uint32_t *own = pl_accounts_list(books->model, subject->device, subject->process);
+    PL_AUTO_ARRAY uint32_t *own = pl_books_accounts(books, subject->device, subject->process);
     PL_CLEANUP(pl_breakdown_deinit)
     struct pl_breakdown peak = pl_breakdown_make(books, own, PL_AT_OWN_PEAK, chart->peak.bytes);
     pl_moments_insert(subject, chart->peak.time_ns, &peak);
 }
 
-static void list_charts(const struct pl_report *report, struct pl_chart_limits limits,
-                        struct pl_chart **charts, struct pl_subject **subjects) {
+static void list_charts(const struct pl_report *report, const struct pl_books *books,
+                        struct pl_chart_limits limits, struct pl_chart **charts,
+                        struct pl_subject **subjects) {
     const struct pl_model *model = report->model;
     uint32_t only = report->question.pid ? (uint32_t)(report->subject - model->processes) : 0;
     PL_EACH (device, report->devices) {
@@ -131,7 +133,8 @@ static void list_charts(const struct pl_report *report, struct pl_chart_limits l
             arrlast(*charts).reserved =
                 pl_chart_points(device->card.curves[PL_CURVE_RESERVED], limits.points);
         arrput(*subjects, ((struct pl_subject){device->row, only}));
-        PL_AUTO_ARRAY uint32_t *accounts = choose_accounts(report, device->row, limits.processes);
+        PL_AUTO_ARRAY uint32_t *accounts =
+            choose_accounts(report, books, device->row, limits.processes);
         PL_EACH (row, accounts) {
             const struct pl_account *account = &model->accounts[*row];
             struct pl_chart chart = {device,
@@ -147,9 +150,9 @@ static void list_charts(const struct pl_report *report, struct pl_chart_limits l
 struct pl_chart *pl_charts_make(const struct pl_report *report, struct pl_chart_limits limits) {
     struct pl_chart *charts = NULL;
     PL_AUTO_ARRAY struct pl_subject *subjects = NULL;
-    list_charts(report, limits, &charts, &subjects);
     PL_AUTO_ARRAY uint32_t *sites = pl_sites_find(report->model);
     PL_CLEANUP(pl_books_close) struct pl_books books = pl_books_open(report->model, sites);
+    list_charts(report, &books, limits, &charts, &subjects);
     pl_moments_find(&books, subjects, limits.moments);
     PL_EACH (subject, subjects) {
         struct pl_chart *chart = &charts[subject - subjects];

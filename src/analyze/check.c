@@ -19,6 +19,7 @@ struct trial {
     const struct pl_bound *bound;
     const struct pl_report *run, *report; // As the case has it, and whole.
     const char *doubt;
+    bool has_host;
 };
 
 static int64_t whole(double amount) { return (int64_t)fmin(amount, 4e18); }
@@ -66,7 +67,7 @@ static bool applies(const struct trial *trial, const struct pl_bound *bound,
                     const struct pl_device_report *device) {
     if (*bound->subject) return names_device(bound->subject, device->name);
     return bound->kind == PL_MAX_LEAK || bound->kind == PL_MAX_GROWTH ||
-           pl_device_is_default(trial->report->model, device->row);
+           pl_device_is_default(trial->report->model, device->row, trial->has_host);
 }
 
 // The closest name wins, so cuda:0 may have more room than cuda has.
@@ -279,8 +280,13 @@ struct pl_error *pl_check_make(struct pl_case question, struct pl_check *check) 
         PL_CLEANUP(pl_loan_return) struct pl_loan loan = {0};
         struct pl_error *error = pl_shelf_lend(question.shelf, run, &loan);
         if (error) return error;
-        struct trial trial = {&question, check,       NULL,
-                              run,       loan.report, pl_report_doubt(loan.report)};
+        struct trial trial = {&question,
+                              check,
+                              NULL,
+                              run,
+                              loan.report,
+                              pl_report_doubt(loan.report),
+                              pl_model_has_host(loan.report->model)};
         PL_EACH (bound, question.bounds) {
             trial.bound = bound;
             is_found[bound - question.bounds] |= judge(&trial);

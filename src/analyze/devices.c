@@ -48,18 +48,21 @@ enum pl_severity pl_device_severity(const struct pl_model *model,
     return peak > PL_CRITICAL_BYTES ? PL_CRITICAL : PL_HIGH;
 }
 
-bool pl_device_is_default(const struct pl_model *model, uint32_t row) {
-    bool has_host = false;
-    PL_EACH (device, model->devices)
-        has_host |=
-            device->peak.bytes && !pl_device_is_gpu(model, (uint32_t)(device - model->devices));
+bool pl_model_has_host(const struct pl_model *model) {
+    for (uint32_t row = 0; row < arrlenu(model->devices); row++)
+        if (model->devices[row].peak.bytes && !pl_device_is_gpu(model, row)) return true;
+    return false;
+}
+
+bool pl_device_is_default(const struct pl_model *model, uint32_t row, bool has_host) {
     return !model->devices[row].is_exact && !(has_host && pl_device_is_gpu(model, row));
 }
 
-static void choose_limit(const struct pl_report *report, struct pl_device_report *result) {
+static void choose_limit(const struct pl_report *report, struct pl_device_report *result,
+                         bool has_host) {
     PL_EACH (limit, report->question.limits) {
         if (*limit->device ? strcmp(limit->device, result->name) != 0
-                           : !pl_device_is_default(report->model, result->row))
+                           : !pl_device_is_default(report->model, result->row, has_host))
             continue;
         result->limit_bytes = limit->bytes;
         result->limit_source = "--limit";
@@ -169,8 +172,6 @@ static void add_device(struct pl_report *report, const struct pl_books *books,
                                                   : find_last_grower(model, &result);
     result.growth_bytes_per_s =
         model->import.is_imported ? PL_NONE : pl_growth_of_run(result.timeline, &report->run);
-    choose_limit(report, &result);
-    result.severity = pl_device_severity(model, &result);
     arrput(report->devices, result);
 }
 
@@ -180,4 +181,9 @@ void pl_devices_add(struct pl_report *report, const struct pl_books *books, uint
     for (uint32_t row = 0; row < arrlenu(report->model->devices); row++)
         add_device(report, books, &then, row, process);
     if (earlier) pl_books_close(&then);
+    bool has_host = pl_model_has_host(report->model);
+    PL_EACH (device, report->devices) {
+        choose_limit(report, device, has_host);
+        device->severity = pl_device_severity(report->model, device);
+    }
 }

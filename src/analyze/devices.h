@@ -10,8 +10,9 @@ void pl_devices_add(struct pl_report *report, const struct pl_books *books, uint
 struct pl_view pl_view_of_still(const struct pl_report *report, const struct pl_books *books,
                                 uint32_t account, int64_t time_ns);
 void pl_view_deinit(struct pl_view *view);
+bool pl_model_has_host(const struct pl_model *model);
 // A limit that names no device is the host's, or every device's if the input has no host.
-bool pl_device_is_default(const struct pl_model *model, uint32_t row);
+bool pl_device_is_default(const struct pl_model *model, uint32_t row, bool has_host);
 enum pl_severity pl_device_severity(const struct pl_model *model,
                                     const struct pl_device_report *device);
 struct pl_call *pl_call_tree_of_shares(const struct pl_model *model, const struct pl_share *shares);

@@ -64,7 +64,7 @@ static void take_memory(struct pl_intake *intake, const struct pl_device_report 
 static void take_own_memory(struct pl_intake *intake, const struct pl_books *books,
                             const struct pl_device_report *device, struct pl_rank *rank) {
     const struct pl_model *model = intake->model;
-    PL_AUTO_ARRAY uint32_t *all = pl_accounts_list(model, device->row, 0);
+    PL_AUTO_ARRAY uint32_t *all = pl_books_accounts(books, device->row, 0);
     PL_AUTO_ARRAY uint32_t *own = NULL;
     PL_AUTO_ARRAY struct pl_addend *addends = NULL;
     PL_EACH (row, all) {

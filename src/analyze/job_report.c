@@ -29,8 +29,8 @@ static struct pl_profile make_profile(const struct pl_job *job, const struct pl_
     struct pl_model only_lines = *job->model;
     only_lines.holdings = NULL;
     only_lines.lines = job->merger->lines;
-    struct pl_profile profile =
-        pl_profile_make(&(struct pl_books){&only_lines, books->sites, books->holdings}, 0, false);
+    struct pl_profile profile = pl_profile_make(
+        &(struct pl_books){&only_lines, books->sites, books->holdings, books->accounts}, 0, false);
     struct pl_profile of_stacks = pl_profile_make(books, 0, by_stack);
     profile.stacks = of_stacks.stacks;
     profile.calls = of_stacks.calls;

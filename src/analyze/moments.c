@@ -35,7 +35,7 @@ static void take_state(const struct pl_model *saved, const struct pl_books *last
         if (saved->runs->duration_ns < last->model->processes[subject->process].started_ns)
             continue;
         PL_AUTO_ARRAY uint32_t *accounts =
-            pl_accounts_list(saved, subject->device, subject->process);
+            pl_books_accounts(&books, subject->device, subject->process);
         PL_CLEANUP(pl_breakdown_deinit)
         struct pl_breakdown held = pl_breakdown_make(&books, accounts, PL_NOW, 0);
         if (accounts) pl_moments_insert(subject, saved->runs->duration_ns, &held);
