@@ -184,7 +184,7 @@ static void add_history(struct table *table) {
     const struct pl_model *model = table->model;
     PL_EACH (line, table->rows) {
         const struct pl_track *track = pl_track_find(model, 0, line->frame, table->scope);
-        if (!track || track->is_rough) continue;
+        if (!track || track->is_rough || !(track->history.points || track->latest.bytes)) continue;
         PL_AUTO_ARRAY struct pl_point *points = pl_track_points(track);
         struct pl_series series = {0};
         PL_EACH (point, points) {

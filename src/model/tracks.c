@@ -82,6 +82,16 @@ void pl_tracks_change(struct pl_model *model, uint32_t row, struct pl_held_chang
     settle(model, holding, &change);
 }
 
+void pl_tracks_note_allocation(struct pl_model *model, uint32_t row, int64_t time_ns) {
+    struct pl_holding *holding = &model->holdings[row];
+    uint32_t *line = &holding->held.tracks[PL_SCOPE_LINE];
+    if (!*line && model->frames[pl_site_of(model, holding->stack)].flags & PL_FRAME_USER)
+        *line = track_for(model, holding, PL_SCOPE_LINE);
+    if (*line && model->tracks[*line - 1].latest.bytes < PL_MIB &&
+        time_ns - model->tracks[*line - 1].grew_ns > 20 * PL_MS)
+        PL_MODEL_EDIT(model, PL_TRACKS, tracks, *line - 1)->grew_ns = time_ns;
+}
+
 void pl_tracks_reassign(struct pl_model *model, int64_t time_ns, bool has_new_lines) {
     if (has_new_lines) pl_site_finder_clear(&model->finder);
     else pl_sites_revise(model);

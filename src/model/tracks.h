@@ -15,6 +15,9 @@ struct pl_held_change {
 };
 
 void pl_tracks_change(struct pl_model *model, uint32_t holding, struct pl_held_change change);
+// For a block that may go before it is followed: a line of the user's that holds next to nothing
+// then still shows when it last worked.
+void pl_tracks_note_allocation(struct pl_model *model, uint32_t holding, int64_t time_ns);
 // Frames have got their names, so stacks may now belong to other lines. That takes far
 // less if they got only functions.
 void pl_tracks_reassign(struct pl_model *model, int64_t time_ns, bool has_new_lines);

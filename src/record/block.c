@@ -108,6 +108,7 @@ void pl_block_count_allocation(struct pl_job *job, struct pl_tracee *tracee, str
     pl_ledger_count_allocation(job->model, row,
                                undo ? -pl_min(bytes, holding->allocated_bytes) : bytes,
                                undo ? -pl_min(count, holding->allocated_count) : count);
+    if (!undo && block->is_young) pl_tracks_note_allocation(job->model, row, job->now_ns);
     int64_t *of_size = &pl_sizes_reach(&job->sizes, block->bytes)->count;
     *of_size = pl_higher(*of_size + (undo ? -(int64_t)count : (int64_t)count), 0);
 }

@@ -96,6 +96,20 @@ def test_a_leak_is_found_though_a_rest_follows_the_main_loop():
     assert peakline("check", CAPTURE, "--max-leak-rate=1MiB/s").returncode == 1
 
 
+def test_a_leak_is_found_though_it_is_freed_shortly_before_the_end():
+    report = profile_script(f"""{TURNS}
+    def main():
+        history = []
+        for _ in turns():
+            sum(range(200_000))
+            history.append(b"h" * (256 << 10))  # @leak
+    start = time.monotonic()
+    main()
+    time.sleep((time.monotonic() - start) / 6)
+    """)
+    assert tag_of(only(report["leaks"])) == "leak"
+
+
 def test_steps_tell_a_leak_from_loading_before_a_rest():
     job = script(f"""{TURNS}
     import peakline
