@@ -69,7 +69,7 @@ class Guest(Process):
             (root / "usr", "/usr", "ro,cache=loose"),
             (CHECKOUT, CHECKOUT, "ro,cache=loose"),
             (PEAKLINE.parents[1], PEAKLINE.parents[1], "ro,cache=loose"),
-            (shared, shared, "rw,cache=none"),
+            (shared, shared, "rw,cache=mmap"),
         ]
         command = [f"qemu-system-{self.processor}", *machine.split()]
         command += ["-accel", "tcg", "-smp", 2, "-m", memory_mib, "-no-reboot"]
