@@ -2,8 +2,6 @@
 
 #include <signal.h>
 
-#include "analyze/job.h"
-
 bool pl_process_was_dismissed(const struct pl_model *model, const struct pl_process *process) {
     return process->outcome.kind == PL_EXITED && process->outcome.code == 1 &&
            strstr(pl_text(model, process->command), "/ray/_private/workers/");
@@ -40,26 +38,4 @@ const char *pl_report_doubt(const struct pl_report *report) {
     return has_failed && !was_stopped(report)
                ? "the job failed, so it may not have done all its work"
                : NULL;
-}
-
-static uint64_t job_key(const struct pl_report *report) {
-    const char *id = pl_text(report->model, report->run.job);
-    return pl_mix(pl_text_hash(id, strlen(id)), report->run.world_size);
-}
-
-bool pl_reports_lack_ranks(const struct pl_report *reports, size_t count) {
-    PL_AUTO_MAP struct pl_map seen = {0};
-    for (const struct pl_report *report = reports; report < reports + count; report++) {
-        PL_AUTO_ARRAY int64_t *ranks = pl_ranks_list(report->model);
-        PL_EACH (rank, ranks) pl_map_put(&seen, pl_mix(job_key(report), (uint64_t)*rank), 0);
-    }
-    PL_AUTO_MAP struct pl_map judged = {0};
-    for (const struct pl_report *report = reports; report < reports + count; report++) {
-        uint64_t job = job_key(report);
-        if (report->model->import.is_imported || pl_map_get(&judged, job) != PL_ABSENT) continue;
-        pl_map_put(&judged, job, 0);
-        for (uint32_t rank = 0; rank < report->run.world_size; rank++)
-            if (pl_map_get(&seen, pl_mix(job, rank)) == PL_ABSENT) return true;
-    }
-    return false;
 }

@@ -5,7 +5,5 @@
 
 // Why the job may have held or taken more than the input shows, as static text; else NULL.
 const char *pl_report_doubt(const struct pl_report *report);
-// Whether these are captures of a job of which some rank has none. Traces are often of a few only.
-bool pl_reports_lack_ranks(const struct pl_report *reports, size_t count);
 // Ray ends all its workers with status 1 when their job is done, which is no failure.
 bool pl_process_was_dismissed(const struct pl_model *model, const struct pl_process *process);

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "analyze/doubt.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
@@ -168,7 +167,7 @@ static const char *find_gap(const struct pl_analysis *analysis) {
     if (analysis->runs.unreadable) return "a file could not be read";
     bool means_all = (jobs->is_folder || jobs->files > 1) && !jobs->question.choice.ranks &&
                      !jobs->question.choice.hosts;
-    return means_all && pl_reports_lack_ranks(analysis->reports, arrlenu(analysis->reports))
+    return means_all && pl_jobs_lack_ranks(jobs)
                ? "some ranks of the job have no capture here; --rank or --host checks the others"
                : NULL;
 }

@@ -86,13 +86,15 @@ static size_t count_chosen(const struct pl_jobs *jobs, const struct pl_model *mo
 
 static bool is_member(const struct pl_jobs *jobs, const struct pl_model *model) {
     PL_AUTO_ARRAY int64_t *ranks = pl_ranks_list(model);
-    return jobs->question.merges_ranks && arrlen(model->runs) && (ranks || model->runs->job) &&
+    return arrlen(model->runs) && (ranks || model->runs->job) &&
            (jobs->files > 1 || arrlen(ranks) > 1 || jobs->is_folder);
 }
 
 static struct pl_analysed_run *analyse(const struct pl_jobs *jobs, struct pl_model *model) {
     int64_t chosen;
-    if (!is_member(jobs, model) || !count_chosen(jobs, model, &chosen)) return NULL;
+    if (!jobs->question.merges_ranks || !is_member(jobs, model) ||
+        !count_chosen(jobs, model, &chosen))
+        return NULL;
     pl_selection_apply(&jobs->question.selection, model);
     struct pl_analysed_run *run = pl_zalloc(1, sizeof *run);
     *run = pl_analysed_run_make(model, jobs->question);
@@ -294,6 +296,21 @@ struct pl_runs pl_jobs_read(struct pl_jobs *jobs, const struct pl_listed_file *f
 bool pl_jobs_reports_on(const struct pl_jobs *jobs, const struct pl_model *model) {
     uint32_t role = pl_map_get(&jobs->roles, (uintptr_t)model);
     return role == PL_ABSENT || (role != NOT_CHOSEN && *jobs->groups[role].models == model);
+}
+
+bool pl_jobs_lack_ranks(const struct pl_jobs *jobs) {
+    // By attempt. None has a rank twice.
+    PL_AUTO_FREE uint64_t *counts = pl_zalloc(arrlenu(jobs->members), sizeof *counts);
+    for (size_t row = 0; row < arrlenu(jobs->members); row++)
+        PL_EACH (rank, jobs->identities[row].ranks)
+            counts[attempt_of(jobs, row)] += *rank < jobs->members[row].model->runs->world_size;
+    for (size_t row = 0; row < arrlenu(jobs->members); row++) {
+        const struct pl_model *model = jobs->members[row].model;
+        if (!model->import.is_imported && jobs->identities[row].ranks &&
+            counts[attempt_of(jobs, row)] < model->runs->world_size)
+            return true;
+    }
+    return false;
 }
 
 // Of the one rank that was chosen, if it is a process under a launcher; else 0.

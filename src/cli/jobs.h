@@ -27,6 +27,8 @@ struct pl_runs pl_jobs_read(struct pl_jobs *jobs, const struct pl_listed_file *f
                             struct pl_read_options options);
 // False if --rank or --host left the model out, or if an earlier model's report covers it.
 bool pl_jobs_reports_on(const struct pl_jobs *jobs, const struct pl_model *model);
+// Whether some attempt at a job has no capture of some rank. Traces are often of a few only.
+bool pl_jobs_lack_ranks(const struct pl_jobs *jobs);
 // Of the model alone, or of the job that it is the first part of.
 struct pl_error *pl_jobs_report(struct pl_jobs *jobs, const struct pl_model *model,
                                 struct pl_report *report);

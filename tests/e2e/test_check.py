@@ -127,6 +127,15 @@ def test_captures_pair_up_by_rank_and_none_may_be_missing():
     assert results("new/b.peak", "--max-peak=1GiB") == ["passed"]
 
 
+def test_a_whole_attempt_does_not_make_up_for_one_that_lacks_a_rank():
+    record_ranks("job", "ab")
+    record_ranks("job", "cd")
+    assert results("job", "--max-peak=1GiB") == ["passed"] * 4
+    Path("job/d.peak").unlink()
+    verdicts = check("job", "--max-peak=1GiB")
+    assert ["some ranks" in verdict["reason"] for verdict in verdicts] == [True] * 3
+
+
 def test_ranks_under_one_launcher_take_one_step_together_and_can_be_chosen():
     job = """
         import os, peakline, subprocess, sys, time
