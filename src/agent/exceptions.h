@@ -1,5 +1,5 @@
 // The exception that a Python process dies of. The interpreter hands it to sys.excepthook, or a
-// handler calls sys.exit, so calls of those two built-in objects are seen on their way in. The
+// handler makes a SystemExit, so calls of those two built-in objects are seen on their way in. The
 // objects stay the same, and nothing of the job's is run or allocated.
 #pragma once
 

@@ -176,8 +176,8 @@ static void on_own_exit(const struct event *event) {
     int pid = our_pid(event->tracee, record->pid);
     if (pid == event->tracee->pid)
         pl_usage_note_exit(event->job, event->tracee->process, record->cpu_ns);
-    if (pid == event->tracee->pid && !record->wait_status)
-        pl_exception_forget(event->job, event->tracee->process);
+    if (pid == event->tracee->pid)
+        pl_exception_note_exit(event->job, event->tracee, record->wait_status);
     if (pid) pl_tracee_note_exit(event->job, pid, record->wait_status);
 }
 

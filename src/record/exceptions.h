@@ -4,9 +4,9 @@
 #include "record/job.h"
 
 // The process's end is marked now, before the interpreter frees what it held.
-void pl_exception_take(struct pl_job *job, const struct pl_tracee *tracee,
+void pl_exception_take(struct pl_job *job, struct pl_tracee *tracee,
                        const struct pl_exception_record *record);
-// For a process that turns out to have got over it.
-void pl_exception_forget(struct pl_job *job, uint32_t process);
+// Its status may show that it got over the exception.
+void pl_exception_note_exit(struct pl_job *job, struct pl_tracee *tracee, int wait_status);
 // Marks the end of the process's account, unless an exception has.
 void pl_exception_mark_end(struct pl_job *job, const struct pl_tracee *tracee);

@@ -61,6 +61,10 @@ struct pl_tracee {
         char command[PL_COMMAND_BYTES];
         enum pl_program_kind kind;
     } exec;
+    struct {
+        uint64_t exit_code, peak_bytes; // What the handler asked for, or 0; its peak until then.
+        bool has_exited;
+    } exception;
 
     struct pl_level level;
     uint64_t level_serial; // The job's, when that was read.

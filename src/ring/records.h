@@ -228,6 +228,7 @@ struct pl_status_record {
 struct pl_exception_record {
     struct pl_record header;
     uint64_t stack;
+    uint64_t exit_code; // What its handler asked for; 0 if it had no handler.
     char type[];
 };
 

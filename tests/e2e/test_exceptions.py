@@ -49,8 +49,12 @@ ENDINGS = {
     "raise MemoryError": "MemoryError",
     "def f(): f()\nf()": "RecursionError",
     "(": "SyntaxError",
+    "import atexit\natexit.register(lambda: b'x' * (64 << 20))\n[][0]": "IndexError",
     "try: 1 / 0\nexcept Exception: sys.exit(3)": "ZeroDivisionError",
     "old = sys.excepthook\nsys.excepthook = lambda *a: old(*a)\n{}[0]": "KeyError",
+    "try: 1 / 0\nexcept Exception: raise SystemExit('no')": "ZeroDivisionError",
+    "try:\n for i in range(99): 1 / (50 - i)\nexcept Exception: sys.exit(1)": "ZeroDivisionError",
+    "try:\n try: 1 / 0\n finally: sys.exit(2)\nexcept SystemExit: pass\nsys.exit(1)": None,
     "try: 1 / 0\nexcept Exception: sys.exit(0)": None,
     "try: 1 / 0\nexcept Exception: sys.excepthook(*sys.exc_info())\nsys.exit(1)": None,
     "import threading\nthreading.Thread(target=lambda: 1 / 0).start()\nsys.exit(1)": None,
@@ -63,6 +67,21 @@ ENDINGS = {
 def test_only_an_exception_that_ends_the_process_counts(python, ending):
     assert_same_as_bare(python, script("import sys\n" + ending))
     assert Report().get("exception", {}).get("type") == ENDINGS[ending]
+
+
+def test_a_process_that_went_on_shows_what_it_held_when_it_was_killed():
+    job = script("""
+        import contextlib, os, sys, time
+        with contextlib.suppress(SystemExit):
+            try: 1 / 0
+            except Exception: sys.exit(2)
+        kept = b"x" * (64 << 20)  # @kept
+        time.sleep(0.2)
+        os.kill(os.getpid(), 9)
+        """)
+    answer = profile(PYTHON, job, status=-signal.SIGKILL)
+    assert "exception" not in answer.root
+    assert only(tagged(answer.root["at_end"], "kept"))["resident_bytes"] == about(64)
 
 
 RANK = """
