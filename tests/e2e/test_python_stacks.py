@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from harness import (
     MIB,
+    PROGRAMS,
     PYTHON,
     PYTHONS,
     about,
@@ -181,17 +182,7 @@ def test_code_objects_that_reuse_an_address(python):
 @each_python
 @pytest.mark.pitfall("an interpreter that is shutting down")
 def test_exit_while_daemon_threads_allocate(python):
-    job = script("""
-        import threading
-        def churn():
-            started.release()
-            while True:
-                [bytes(size) for size in (10, 1000, 300_000)]
-        started = threading.Semaphore(0)
-        for _ in range(3):
-            threading.Thread(target=churn, daemon=True).start()
-            started.acquire()
-    """)
+    job = PROGRAMS / "daemon_threads.py"
     for _ in range(10):
         assert profile(python, job).stderr == ""
 

@@ -14,6 +14,7 @@ from harness import (
     CAPTURE,
     MIB,
     PEAKLINE,
+    PROGRAMS,
     PYTHON,
     PYTHONS,
     execute,
@@ -49,17 +50,7 @@ def test_fork_of_2_gib_takes_as_long_as_bare():
 @pytest.mark.parametrize("python", PYTHONS)
 @pytest.mark.pitfall("an interpreter that is shutting down")
 def test_100_exits_while_daemon_threads_allocate(python):
-    job = script("""
-        import threading
-        def churn():
-            started.release()
-            while True:
-                [bytes(size) for size in (10, 1000, 300_000)]
-        started = threading.Semaphore(0)
-        for _ in range(3):
-            threading.Thread(target=churn, daemon=True).start()
-            started.acquire()
-    """)
+    job = PROGRAMS / "daemon_threads.py"
     for _ in range(100):
         report = profile(python, job)
         assert (report.stderr, report["outcome"]) == ("", {"kind": "exited", "exit_code": 0})
