@@ -69,6 +69,7 @@ struct pl_tracee {
     struct pl_level level;
     uint64_t level_serial; // The job's, when that was read.
     uint64_t highest_resident_bytes;
+    int64_t polled_ns;             // When the recorder last read its level; 0 if never.
     uint64_t cgroup_checked_bytes; // Its level when its cgroup was last looked up.
     uint64_t ring_bytes;           // Resident.
     uint64_t

@@ -203,10 +203,14 @@ static void end(struct pl_job *job, struct pl_tracee *tracee) {
     pl_levels_settle(job, tracee);
 }
 
+// A recorder that is paging can notice a death many seconds after the kill, so what counts is when
+// the process was last seen alive.
 static bool claim_kill(struct pl_job *job, const struct pl_process *process,
-                       uint64_t resident_bytes) {
+                       const struct pl_tracee *tracee) {
     int loser;
-    struct pl_kill death = {process->ended_ns, (int)process->pid, resident_bytes};
+    struct pl_kill death = {tracee && tracee->polled_ns ? tracee->polled_ns : process->ended_ns,
+                            (int)process->pid,
+                            tracee ? tracee->level.anonymous_bytes + tracee->level.file_bytes : 0};
     bool is_claimed = pl_limits_claim_kill(&job->limits, death, job->now_ns, &loser);
     uint32_t row = loser ? pl_map_get(&job->process_by_pid, (uint64_t)loser) : PL_ABSENT;
     if (row != PL_ABSENT && job->model->processes[row].outcome.kind == PL_OOM_KILLED)
@@ -215,13 +219,12 @@ static bool claim_kill(struct pl_job *job, const struct pl_process *process,
 }
 
 static void set_outcome(struct pl_job *job, uint32_t row, int wait_status,
-                        uint64_t resident_bytes) {
+                        const struct pl_tracee *tracee) {
     struct pl_process *process = edit_process(job, row);
     if (WIFEXITED(wait_status))
         process->outcome = (struct pl_outcome){PL_EXITED, (uint32_t)WEXITSTATUS(wait_status)};
     else if (process->outcome.kind != PL_OOM_KILLED) {
-        bool by_kernel =
-            WTERMSIG(wait_status) == SIGKILL && claim_kill(job, process, resident_bytes);
+        bool by_kernel = WTERMSIG(wait_status) == SIGKILL && claim_kill(job, process, tracee);
         process->outcome = (struct pl_outcome){by_kernel ? PL_OOM_KILLED : PL_SIGNALED,
                                                (uint32_t)WTERMSIG(wait_status)};
     }
@@ -233,7 +236,7 @@ void pl_tracee_note_exit(struct pl_job *job, int pid, int wait_status) {
     // A child of vfork that exits has run no program of its own.
     tracee->exec.pending = false;
     end(job, tracee);
-    if (!tracee->status_known) set_outcome(job, tracee->process, wait_status, 0);
+    if (!tracee->status_known) set_outcome(job, tracee->process, wait_status, tracee);
 }
 
 // A killed process may have grown since it was last polled. The kernel's high-water mark shows how
@@ -270,9 +273,7 @@ void pl_tracee_note_status(struct pl_job *job, int pid, int parent_pid, int wait
         process->unfollowed_because =
             pl_model_text(job->model, unfollowed_reasons[PL_PROGRAM_DYNAMIC]);
     }
-    set_outcome(job, tracee ? tracee->process : row, wait_status,
-                tracee ? tracee->level.anonymous_bytes + tracee->level.file_bytes
-                       : highest_resident_bytes);
+    set_outcome(job, tracee ? tracee->process : row, wait_status, tracee);
     if (is_stranger) pl_roster_retire(job, row);
     // Its end must not come before its peak. Only now, since the kernel's kill was matched to the
     // moment that it vanished, and a large process takes seconds from then until it is reaped.
@@ -317,6 +318,7 @@ void pl_tracee_take_poll(struct pl_job *job, struct pl_tracee *tracee, struct pl
     if (tracee->releasing_since_ns && job->now_ns - tracee->releasing_since_ns < RELEASE_WAIT_NS)
         return;
     pl_levels_update(job, tracee, level);
+    tracee->polled_ns = job->now_ns;
     // Its cgroup matters only as it grows toward a limit.
     if (level.anonymous_bytes < 2 * tracee->cgroup_checked_bytes + 8 * PL_MIB) return;
     tracee->cgroup_checked_bytes = level.anonymous_bytes;
