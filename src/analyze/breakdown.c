@@ -31,16 +31,6 @@ uint32_t *pl_books_accounts(const struct pl_books *books, uint32_t device, uint3
     return accounts;
 }
 
-uint32_t *pl_accounts_list(const struct pl_model *model, uint32_t device, uint32_t process) {
-    uint32_t *accounts = NULL;
-    PL_EACH (account, model->accounts) {
-        if (account->device == device && !account->is_still &&
-            (!process || account->process == process))
-            arrput(accounts, (uint32_t)(account - model->accounts));
-    }
-    return accounts;
-}
-
 static int largest_first(const void *left, const void *right) {
     const struct pl_site *a = left, *b = right;
     int order = pl_compare(b->resident_bytes, a->resident_bytes);

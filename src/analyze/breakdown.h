@@ -33,7 +33,6 @@ struct pl_books pl_books_open(const struct pl_model *model, const uint32_t *site
 void pl_books_close(struct pl_books *books);
 
 // The accounts on a device, of one process or, with 0, of all; an stb_ds array.
-uint32_t *pl_accounts_list(const struct pl_model *model, uint32_t device, uint32_t process);
 uint32_t *pl_books_accounts(const struct pl_books *books, uint32_t device, uint32_t process);
 
 // Of the accounts in an stb_ds array. If they come to less than `bytes`, the rest is unknown.

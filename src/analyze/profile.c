@@ -169,7 +169,7 @@ static void raise_to_balanced_peak(const struct pl_books *books, uint32_t proces
                                    struct table *lines) {
     const struct pl_model *model = books->model;
     PL_AUTO_ARRAY uint32_t *accounts =
-        model->tracks ? pl_accounts_list(model, device, process) : NULL;
+        model->tracks ? pl_books_accounts(books, device, process) : NULL;
     PL_CLEANUP(pl_breakdown_deinit)
     struct pl_breakdown peak =
         pl_breakdown_make(books, accounts, process ? PL_AT_OWN_PEAK : PL_AT_JOB_PEAK, 0);
