@@ -24,6 +24,8 @@
 #define SAVE_INTERVAL_NS (75 * PL_MS) // With the tick that follows, under 100 ms.
 #define LIMITS_INTERVAL_NS (5 * PL_SECOND)
 #define PATTERNS_INTERVAL_NS (5 * PL_SECOND)
+#define NOTABLE_STOP_NS (100 * PL_MS)
+#define NOTABLE_STALL_NS (5 * PL_SECOND)
 #define DEATH_WAIT_NS (2 * PL_SECOND)
 #define LONGEST_YIELD_NS (8 * PL_SECOND)
 #define KILLS_INTERVAL_NS (500 * PL_MS)
@@ -149,14 +151,32 @@ static void enter_levels(struct recorder *recorder) {
     }
 }
 
+// The signal is blocked, and so stays pending.
+static bool was_continued(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCONT);
+    return sigtimedwait(&set, NULL, &(struct timespec){0}) > 0;
+}
+
+// A job that was frozen along with us has used no time, and has hidden nothing.
+static void note_absence(struct pl_job *job, int64_t absent_ns, int64_t job_cpu_ns) {
+    if ((absent_ns > NOTABLE_STOP_NS && was_continued()) ||
+        (absent_ns > NOTABLE_STALL_NS && job_cpu_ns > NOTABLE_STALL_NS / 10))
+        pl_model_notice(job->model, "the recorder was stopped or held up for a while, so a peak in "
+                                    "that time may be too low");
+}
+
 static void catch_up(struct recorder *recorder, bool wait_for_inspection) {
     struct pl_job *job = &recorder->job;
     int64_t cost_ns;
     struct pl_inspection *inspection =
         pl_worker_collect(recorder->inspector, wait_for_inspection, &cost_ns);
-    int64_t now_ns = read_levels(recorder);
+    int64_t now_ns = read_levels(recorder), absent_ns = now_ns - job->now_ns,
+            earlier_cpu_ns = job->usage.cpu_ns;
     pl_usage_poll(job, now_ns);
     pl_streams_drain(&recorder->streams, job, now_ns);
+    note_absence(job, absent_ns, job->usage.cpu_ns - earlier_cpu_ns);
     const struct pl_device *device = &job->model->devices[job->device];
     uint64_t before_bytes = device->held_bytes;
     if (inspection) pl_results_apply(job, inspection);

@@ -25,6 +25,7 @@ static const char *const unfollowed_reasons[] = {
     [PL_PROGRAM_PRIVILEGED] = "it is set-user-ID, so the loader ignores the agent",
     [PL_PROGRAM_FOREIGN] = "it is built for another machine type or C library",
     [PL_PROGRAM_OUT_OF_REACH] = "it cannot read the agent's file",
+    [PL_PROGRAM_CRAMPED] = "its limit on address space or data leaves no room for the agent",
 };
 
 static struct pl_process *edit_process(struct pl_job *job, uint32_t row) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@
 #else
 #define OWN_MACHINE EM_AARCH64
 #endif
+
+#define LEAST_ROOM_BYTES (32 * PL_MIB) // Twice what the agent maps.
 
 // Raw system calls throughout: the library's would reach the agent's hooks and cancel threads.
 static size_t read_at(long fd, void *buffer, size_t bytes, uint64_t offset) {
@@ -71,8 +74,14 @@ const char *pl_program_find(const char *name, char path[PL_PROGRAM_PATH_BYTES]) 
     }
 }
 
+static bool is_cramped(int resource) {
+    struct rlimit limit;
+    return !getrlimit(resource, &limit) && limit.rlim_cur < LEAST_ROOM_BYTES;
+}
+
 enum pl_program_kind pl_program_classify(const char *name, bool search, const char *agent) {
     if (faccessat(AT_FDCWD, agent, R_OK, AT_EACCESS)) return PL_PROGRAM_OUT_OF_REACH;
+    if (is_cramped(RLIMIT_AS) || is_cramped(RLIMIT_DATA)) return PL_PROGRAM_CRAMPED;
     char path[PL_PROGRAM_PATH_BYTES];
     return classify_file(search ? pl_program_find(name, path) : name);
 }

@@ -9,6 +9,7 @@ enum pl_program_kind {
     PL_PROGRAM_PRIVILEGED,
     PL_PROGRAM_FOREIGN,      // Another machine type or C library: the preload would break it.
     PL_PROGRAM_OUT_OF_REACH, // The agent's file is not visible to it, as after chroot.
+    PL_PROGRAM_CRAMPED, // With the agent's tables, its own libraries might not fit under its limit.
 };
 
 enum { PL_PROGRAM_PATH_BYTES = 1024 };
@@ -20,5 +21,6 @@ const char *pl_program_find(const char *name, char path[PL_PROGRAM_PATH_BYTES]);
 enum pl_program_kind pl_program_classify(const char *name, bool search, const char *agent);
 
 static inline bool pl_program_tolerates_agent(enum pl_program_kind kind) {
-    return kind != PL_PROGRAM_FOREIGN && kind != PL_PROGRAM_OUT_OF_REACH;
+    return kind != PL_PROGRAM_FOREIGN && kind != PL_PROGRAM_OUT_OF_REACH &&
+           kind != PL_PROGRAM_CRAMPED;
 }

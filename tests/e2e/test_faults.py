@@ -45,6 +45,7 @@ UNRECORDED = "running the job without recording it: "
         (("agent", "memfd_create", "EMFILE"), "could not reach the recorder"),
         (("recorder", "pwrite64", "ENOSPC", 3), "No space left on device"),
         (("recorder", "pread64", "EIO"), "statm could not be read"),
+        (("recorder", "ppoll", "stop", 2, 2), "the recorder was stopped"),
         (("recorder", "pwrite64", "kill"), "the recorder died (Killed)"),
         (("epilogue", "pread64", "kill"), "could not be read back"),
     ],
@@ -64,6 +65,14 @@ def test_few_descriptors(count):
     result = execute(*recorded(*SHELL_JOB), preexec_fn=limited(resource.RLIMIT_NOFILE, count))
     assert (result.returncode, result.stdout) == (STATUS, OUTPUT)
     assert result.stderr or Report()["outcome"]["exit_code"] == STATUS
+
+
+@pytest.mark.parametrize("option", ["-v", "-d"])
+def test_child_with_no_room_for_the_agent(option):
+    job = f"for mib in $(seq 8 20); do (ulimit {option} $((mib << 10)); exec sh -c :) || exit; done"
+    report = profile("sh", "-c", job)
+    assert report.stderr == ""
+    assert sum(not process["followed"] for process in report["processes"]) == 13
 
 
 def test_no_room_for_pending_signals():
@@ -179,4 +188,4 @@ def test_library_that_is_emptied_between_two_look_ups(build):
         os.kill(children(process.pid)["peakline-record"], signal.SIGSTOP)
         result = process.finish("\n")
     assert (result.returncode, result.stdout, result.stderr) == (0, "emptied\n", "")
-    assert only(Report()["notices"]).startswith(f"{library} changed or could not be read")
+    assert f"{library} changed or could not be read" in "".join(Report()["notices"])

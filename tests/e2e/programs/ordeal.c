@@ -8,13 +8,13 @@
 #include "burn.h"
 #include "fill.h"
 
-static void pause_ms(unsigned count) { usleep(count * 1000); }
+static void *volatile kept[2];
 
 static void *work(void *unused) {
-    void *block = malloc(8 * MIB); // @thread
-    fill(block, 8 * MIB);
+    kept[0] = malloc(8 * MIB); // @thread
+    fill(kept[0], 8 * MIB);
     BURN(0.06); // @burn
-    return unused ? unused : block;
+    return unused;
 }
 
 // Holds its block until the parent has seen it stop, and has let it go on.
@@ -39,9 +39,9 @@ int main(int argc, char **argv) {
     fill(mmap(NULL, 8 * MIB, PROT_READ | PROT_WRITE, flags, -1, 0), 8 * MIB); // @shared
     pthread_t thread;
     if (pthread_create(&thread, NULL, work, NULL) || pthread_join(thread, NULL)) return 1;
-    void *block = malloc(32 * MIB); // @root
-    fill(block, 32 * MIB);
-    pause_ms(400);
+    kept[1] = malloc(32 * MIB); // @root
+    fill(kept[1], 32 * MIB);
+    usleep(400000);
     for (int i = 0, status; i < 2; i++)
         if (kill(children[i], SIGCONT) || waitpid(children[i], &status, 0) < 0 || status != 3 << 8)
             return 1;
