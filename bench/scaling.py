@@ -186,6 +186,9 @@ def cost_of(command: list[str], folder: Path, settings: Settings) -> Cost:
     written = sum(
         path.stat().st_size for path in (log, output, *output.glob("*")) if path.is_file()
     )
+    if output.is_dir():
+        shutil.rmtree(output)
+    output.unlink(missing_ok=True)
     return Cost(run, written)
 
 
@@ -219,8 +222,6 @@ def measure_case(case: Case, settings: Settings) -> list[Result]:
     for name in sizes[folder]:
         if is_chosen(name, settings.calls) and (result := result_of(name, sizes, settings)):
             results.append(result)
-        for output in root.glob("*/output"):
-            shutil.rmtree(output) if output.is_dir() else output.unlink()
     shutil.rmtree(root)
     return results
 
