@@ -23,6 +23,18 @@ static uint32_t add_frame(struct pl_stack_profile *profile, struct pl_frame fram
     return row;
 }
 
+// Most stacks have one callee at most, and that needs no entry in the model's large index.
+static uint32_t add_stack(struct pl_stack_profile *profile, uint32_t caller, uint32_t frame) {
+    struct pl_model *names = profile->names;
+    PL_EXTEND(profile->first_callees, (size_t)caller + 1);
+    uint32_t *first = &profile->first_callees[caller];
+    if (!*first) {
+        *first = (uint32_t)arrlen(names->stacks);
+        arrput(names->stacks, ((struct pl_stack){caller, frame}));
+    }
+    return names->stacks[*first].frame == frame ? *first : pl_model_stack(names, caller, frame);
+}
+
 // Viewers tell functions apart by name alone, and every Python file has a <module>.
 static uint32_t name_frame(struct pl_stack_namer *namer, uint32_t row) {
     const struct pl_model *model = namer->model;
@@ -49,14 +61,13 @@ static uint32_t name_frame(struct pl_stack_namer *namer, uint32_t row) {
 }
 
 uint32_t pl_stack_name_frame(struct pl_stack_namer *namer, uint32_t frame) {
-    return pl_model_stack(namer->profile->names, namer->root, name_frame(namer, frame));
+    return add_stack(namer->profile, namer->root, name_frame(namer, frame));
 }
 
 uint32_t pl_stack_name_label(struct pl_stack_namer *namer, const char *label) {
     if (!*label) return pl_stack_name_frame(namer, 0);
     struct pl_frame frame = {.function = pl_stack_name_text(namer->profile, label)};
-    return pl_model_stack(namer->profile->names, namer->root,
-                          add_frame(namer->profile, frame, label));
+    return add_stack(namer->profile, namer->root, add_frame(namer->profile, frame, label));
 }
 
 // Import machinery is left out, as it is in the report's call trees.
@@ -67,7 +78,7 @@ static uint32_t extend(struct pl_stack_namer *namer, uint32_t named, uint32_t fr
     while (arrlenu(namer->pending) > waiting) {
         frame = arrpop(namer->pending);
         if (named == namer->root || !pl_frame_is_import_machinery(namer->model, frame))
-            named = pl_model_stack(namer->profile->names, named, name_frame(namer, frame));
+            named = add_stack(namer->profile, named, name_frame(namer, frame));
     }
     return named;
 }

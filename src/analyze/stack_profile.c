@@ -257,6 +257,7 @@ void pl_stack_profile_deinit(struct pl_stack_profile *profile) {
     arrfree(profile->measures);
     arrfree(profile->samples);
     arrfree(profile->labels);
+    arrfree(profile->first_callees);
     pl_model_destroy(profile->names);
 }
 

@@ -46,7 +46,8 @@ struct pl_stack_profile {
     // Only its texts, frames and stacks are used. The texts are valid UTF-8 without control
     // characters, and no frame is inlined. With several runs, each stack starts with its run.
     struct pl_model *names;
-    uint32_t *labels; // For each frame, a text that says its line too.
+    uint32_t *labels;        // For each frame, a text that says its line too.
+    uint32_t *first_callees; // By stack, for analyze/stack_names.h.
     uint32_t title;
     int64_t started_unix_ns, duration_ns; // Of a single run; 0 if not known.
     struct pl_stack_sample *samples;

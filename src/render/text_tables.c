@@ -139,6 +139,20 @@ static bool passes_through(const struct pl_page *page, const struct pl_call *con
     return true;
 }
 
+// For each call, whether another of its caller's comes after it.
+static bool *find_followed(const struct pl_call *const *calls) {
+    bool *is_followed = pl_zalloc(arrlenu(calls), sizeof *is_followed);
+    PL_AUTO_ARRAY bool *by_depth = NULL;
+    for (size_t i = arrlenu(calls); i--;) {
+        size_t depth = calls[i]->depth;
+        PL_EXTEND(by_depth, depth + 1);
+        PL_TRUNCATE(by_depth, depth + 1);
+        is_followed[i] = by_depth[depth];
+        by_depth[depth] = true;
+    }
+    return is_followed;
+}
+
 // A call is shown if either of its first two weights reaches its `least`.
 static void put_tree(struct pl_page *page, const struct pl_call *calls, const uint64_t least[2],
                      struct pl_quantity (*show)(uint64_t)) {
@@ -153,12 +167,11 @@ static void put_tree(struct pl_page *page, const struct pl_call *calls, const ui
     }
     // A call is indented only where the stack branches, or deep stacks would leave the page.
     PL_AUTO_ARRAY size_t *indents = NULL;
+    PL_AUTO_FREE bool *is_followed = find_followed(shown);
     size_t count = arrlenu(shown), skipped = 0;
     for (size_t i = 0; i < count; i++) {
         const struct pl_call *call = shown[i];
-        size_t next = i + 1;
-        while (next < count && shown[next]->depth > call->depth) next++;
-        bool branches = call->rank || (next < count && shown[next]->depth == call->depth);
+        bool branches = call->rank || is_followed[i];
         PL_EXTEND(indents, (size_t)call->depth + 1);
         size_t indent = indents[call->depth] =
             (call->depth ? indents[call->depth - 1] : 0) + (branches ? 2 : 0);
