@@ -105,7 +105,8 @@ class Cost:
 
 def growth(small: float, large: float, largest: float, least: float) -> float:
     """Of what the input adds to a small one's cost: 11 if that is in proportion."""
-    return (largest - small) / max(large - small, least / 10)
+    noise = max(least / 10, small / 4)
+    return (largest - small) / max(large - small, noise)
 
 
 @dataclass(frozen=True)
