@@ -116,12 +116,15 @@ static enum pl_time_kind classify(struct pl_ticker *ticker, const struct pl_inte
 }
 
 // At a memory limit, a sample has to page its own code back in. If that takes until the next one is
-// due, the thread never runs again, not even far enough to be killed.
-static void rest_if_slow(const struct pl_ticker *ticker, struct pl_clocks start) {
-    enum { REST_PER_COST = 16 };
-    if (pl_now_ns() - start.wall_ns < PERIOD_NS / 2) return;
-    int64_t cost_ns = pl_thread_cpu_ns() - start.cpu_ns;
-    if (cost_ns >= PERIOD_NS / 2) arm(timers[ticker->slot] - 1, cost_ns * REST_PER_COST);
+// due, the thread never runs again, not even far enough to be killed. A few slow ones are
+// only a cold start.
+static void rest_if_slow(struct pl_ticker *ticker, struct pl_clocks start) {
+    enum { REST_PER_COST = 16, MOST_SLOW_SAMPLES = 4 };
+    int64_t cost_ns =
+        pl_now_ns() - start.wall_ns < PERIOD_NS / 2 ? 0 : pl_thread_cpu_ns() - start.cpu_ns;
+    if (cost_ns < PERIOD_NS / 2) ticker->slow_samples = 0;
+    else if (ticker->slow_samples < MOST_SLOW_SAMPLES) ticker->slow_samples++;
+    else arm(timers[ticker->slot] - 1, cost_ns * REST_PER_COST);
 }
 
 static PL_NOINLINE void sample(struct pl_ticker *ticker, bool in_kernel,

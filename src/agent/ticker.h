@@ -11,6 +11,7 @@ enum pl_ticker_state { PL_TICKER_NONE, PL_TICKER_RUNNING, PL_TICKER_BARRED };
 struct pl_ticker {
     uint8_t state;
     bool has_sampled;
+    uint8_t slow_samples;      // In a row.
     uint32_t slot, generation; // Its timer's place in the list, while it is that of this number.
     int64_t period_ns, until_sample_ns; // Counted in ticks.
     int64_t user_ns;                    // At the last tick.
