@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "burn.h"
 #include "fill.h"
 
 static void *volatile kept[2];
@@ -13,7 +12,8 @@ static void *volatile kept[2];
 static void *work(void *unused) {
     kept[0] = malloc(8 * MIB); // @thread
     fill(kept[0], 8 * MIB);
-    BURN(0.06); // @burn
+    // No clock is read: on a busy machine that can end each turn on the CPU just before a tick.
+    for (volatile int turn = 0; turn < 200000000; turn++) continue; // @burn
     return unused;
 }
 
