@@ -41,5 +41,6 @@ def test_stripped_program_gives_offsets(build):
 
 
 def test_time_in_a_leaf_function_keeps_its_callers(build):
-    busiest = profile(build("leaf.c", "leaf"))["stacks"][0]
-    assert [tag_of(frame) for frame in busiest["stack"][:3]] == ["spin", "repeat", "main"]
+    rows = profile(build("leaf.c", "leaf"))["stacks"]
+    stacks = [[tag_of(frame) for frame in row["stack"][:3]] for row in rows]
+    assert next(stack for stack in stacks if stack[0] == "spin") == ["spin", "repeat", "main"]

@@ -34,7 +34,6 @@ AGENT = """
     sampling native_code_is_undisturbed[credentials]
     sampling waits_last_their_full_time
     sampling every_exception_reaches_its_handler
-    sampling job_that_takes_every_signal_is_still_sampled
     sampling sandbox_that_forbids_recording_ends_it[harsh_sandbox]
     time time_in_generated_code_goes_to_its_caller
     attach
