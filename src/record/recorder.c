@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -309,8 +310,13 @@ static bool await_end(struct recorder *recorder, struct pl_job_end *end) {
     struct pollfd launcher = {recorder->let_go_ns ? -1 : recorder->recording->launcher_fd, POLLIN,
                               0};
     int64_t ns = pause_ns(recorder);
-    if (ppoll(&launcher, 1, &(struct timespec){ns / PL_SECOND, ns % PL_SECOND}, NULL) <= 0)
-        return false;
+    struct timespec pause = {ns / PL_SECOND, ns % PL_SECOND};
+    int ready = ppoll(&launcher, 1, &pause, NULL);
+    if (ready < 0 && errno != EINTR) { // As with no descriptors allowed. We end when the job does.
+        recorder->job.orphaned = true;
+        nanosleep(&pause, NULL);
+    }
+    if (ready <= 0) return false;
     if (read(launcher.fd, end, sizeof *end) > 0) return true;
     recorder->job.orphaned = true;
     recorder->let_go_ns = elapsed_ns(recorder);

@@ -47,7 +47,7 @@ EARLY_TURNS, LATER_TURNS = 4, 4
 
 # With valid arguments these do not fail, and no sandbox forbids them.
 INFALLIBLE = """brk clock_gettime clock_nanosleep close exit exit_group futex getegid geteuid getgid
-    getpgid getpgrp getpid getppid gettid getuid munmap poll ppoll restart_syscall rseq rt_sigaction
+    getpgid getpgrp getpid getppid gettid getuid munmap poll restart_syscall rseq rt_sigaction
     rt_sigpending rt_sigprocmask rt_sigreturn rt_sigtimedwait sched_yield set_robust_list wait4"""
 JOBS_OWN = "clone clone3 execve kill mprotect tgkill write"
 ERRORS = {
