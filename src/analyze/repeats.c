@@ -70,7 +70,7 @@ static bool are_steps(struct pl_repeats repeats) {
 // Of two that are as common, the one that goes on for longer.
 static bool is_commoner(struct pl_repeats a, struct pl_repeats b) {
     if (are_steps(a) != are_steps(b)) return are_steps(a);
-    if (!b.count || pl_repeats_total(a) != pl_repeats_total(b))
+    if (!a.first || !b.first || pl_repeats_total(a) != pl_repeats_total(b))
         return pl_repeats_total(a) > pl_repeats_total(b);
     return a.first[a.count - 1].stage > b.first[b.count - 1].stage;
 }

@@ -31,5 +31,5 @@ size_t pl_repeats_until(struct pl_repeats repeats, int64_t time_ns);
 
 // With those that were left out.
 static inline int64_t pl_repeats_total(struct pl_repeats repeats) {
-    return repeats.count ? repeats.first[repeats.count].before - repeats.first->before : 0;
+    return repeats.first ? repeats.first[repeats.count].before - repeats.first->before : 0;
 }

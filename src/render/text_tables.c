@@ -142,13 +142,13 @@ static bool passes_through(const struct pl_page *page, const struct pl_call *con
 // For each call, whether another of its caller's comes after it.
 static bool *find_followed(const struct pl_call *const *calls) {
     bool *is_followed = pl_zalloc(arrlenu(calls), sizeof *is_followed);
-    PL_AUTO_ARRAY bool *by_depth = NULL;
-    for (size_t i = arrlenu(calls); i--;) {
-        size_t depth = calls[i]->depth;
-        PL_EXTEND(by_depth, depth + 1);
-        PL_TRUNCATE(by_depth, depth + 1);
-        is_followed[i] = by_depth[depth];
-        by_depth[depth] = true;
+    PL_AUTO_ARRAY size_t *waiting = NULL; // The latest call and its callers.
+    for (size_t i = 0; i < arrlenu(calls); i++) {
+        while (arrlen(waiting) && calls[arrlast(waiting)]->depth >= calls[i]->depth) {
+            size_t ended = arrpop(waiting);
+            is_followed[ended] = calls[ended]->depth == calls[i]->depth;
+        }
+        arrput(waiting, i);
     }
     return is_followed;
 }
