@@ -92,7 +92,7 @@ static void add_accounts(struct pl_model *model, uint32_t rank) {
 static void add_holdings(struct pl_model *model) {
     PL_AUTO_ARRAY uint32_t *frames = add_code(model);
     uint32_t accounts = (uint32_t)arrlen(model->accounts);
-    for (uint32_t i = 0; frames && i < pl_max(counts[STACKS], accounts); i++) {
+    for (uint32_t i = 0; frames && accounts && i < pl_max(counts[STACKS], accounts); i++) {
         uint32_t stack = add_stack(model, frames, i);
         pl_ledger_holding(model, i % accounts, stack);
         struct pl_refusal refusal = {i % accounts, stack, PL_GIB + i, 1, PL_SECOND};
