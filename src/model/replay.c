@@ -138,7 +138,7 @@ static void write_holders(struct replay *replay, uint32_t account) {
     uint32_t device = replay->model->accounts[account].device;
     PL_EACH (row, replay->tracks[device].holders) {
         const struct holder *holder = &replay->holders[*row];
-        if (holder->bytes <= 0) continue;
+        if (!replay->holders || holder->bytes <= 0) continue;
         struct pl_tally tally = {(uint64_t)holder->bytes, holder->count > 0 ? holder->count : 1};
         *(holder->by_size ? &tally.sampled_resident : &tally.exact_resident) = tally.bytes;
         pl_replay_hold(replay->model, account, holder->stack, &tally);
