@@ -314,8 +314,11 @@ struct pl_inspection *pl_planner_next(struct pl_planner *planner, struct pl_job 
 
 void pl_planner_account(struct pl_planner *planner, const struct pl_job *job,
                         enum pl_inspection_kind kind, int64_t cost_ns, uint64_t gained_bytes) {
-    // A job with many processes uses more cores, and so can afford more.
-    cost_ns = (cost_ns + HANDOFF_COST_NS) / (int64_t)pl_min(1 + arrlenu(job->tracees) / 4, 8);
+    // A job with many workers uses more cores, and so can afford more. Shells and make only wait.
+    size_t workers = 0;
+    PL_EACH (tracee, job->tracees)
+        workers += (*tracee)->stage == PL_RUNNING && (*tracee)->level.anonymous_bytes > PL_MIB;
+    cost_ns = (cost_ns + HANDOFF_COST_NS) / (int64_t)pl_min(1 + workers / 4, 8);
     if (kind == PL_INSPECT_LAYOUT && planner->survey_payer) {
         struct pl_tracee *payer = pl_tracee_by_id(job, planner->survey_payer);
         if (payer) pl_budget_spend(&payer->survey_budget, job->now_ns, cost_ns);
