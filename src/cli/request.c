@@ -141,14 +141,16 @@ static struct pl_error *check_rereading(const char *path) {
                : NULL;
 }
 
+static struct pl_error *refuse_several_runs(void) {
+    return pl_error_hint(pl_error_create("it has several runs, each with its own clock"),
+                         "name one of its files");
+}
+
 struct pl_error *pl_request_find_moment(const struct pl_analysis *analysis, const char *path,
                                         const char *name, struct pl_instant *instant) {
     struct pl_error *error = pl_instant_find(analysis->reports, name, instant);
     if (error || instant->time_ns == PL_NONE) return error;
-    if (arrlen(analysis->reports) > 1)
-        return pl_error_hint(pl_error_create("it has several runs, each with its own clock"),
-                             "name one of its files");
-    return check_rereading(path);
+    return arrlen(analysis->reports) > 1 ? refuse_several_runs() : check_rereading(path);
 }
 
 // Finding a checkpoint takes a reading of its own.
@@ -158,12 +160,14 @@ static struct pl_error *time_moment(const struct pl_request *request, char *cons
     struct pl_question question = request->question;
     question.merges_ranks = false;
     struct pl_error *error = pl_analysis_list(&whole, paths, count, request->output);
-    if (!error) error = check_rereading(*paths);
+    for (size_t i = 0; i < count && !error; i++) error = check_rereading(paths[i]);
     if (!error) error = pl_analysis_run(&whole, request->reading, question);
     if (error) return error;
     struct pl_instant instant;
-    if ((error = pl_request_find_moment(&whole, *paths, request->moment, &instant)))
-        return pl_error_prefix(error, "--at takes a moment of the input");
+    error = pl_request_find_moment(&whole, *paths, request->moment, &instant);
+    if (!error && instant.kind == PL_INSTANT_END && arrlen(whole.reports) > 1)
+        error = refuse_several_runs();
+    if (error) return pl_error_prefix(error, "--at takes a moment of the input");
     *at_ns = instant.kind == PL_INSTANT_START ? 0
              : instant.kind == PL_INSTANT_END && instant.time_ns == PL_NONE
                  ? whole.reports->run.duration_ns

@@ -13,6 +13,7 @@ from samples import (
     peaks,
     pick,
     python_call,
+    refusal,
     report,
     span,
     step,
@@ -258,6 +259,13 @@ def test_at_explains_another_moment():
     assert (moment["at_s"], moment["bytes"]) == (4.5, 150 * MIB)
     assert pick(moment["sites"], "line", "bytes") == [(8, 30 * MIB), (9, 20 * MIB)]
     assert "Held at 4.5" in output("report", "--at", 4.5, "trace.json")
+
+
+def test_at_the_end_of_one_trace_is_not_that_of_another():
+    short = trace([memory(0, 100, 100, 1), memory(10, 50, 150, 2)], "a.json")
+    long = trace([memory(0, 100, 100, 1), memory(9000, 600, 700, 2)], "b.json")
+    assert report("--at", "end", long)["devices"]["cuda:0"]["at"]["bytes"] == 700
+    assert "several runs" in refusal("report", "--at", "end", short, long)
 
 
 def test_by_stack_adds_up_the_callers():
