@@ -77,7 +77,7 @@ TURNS = """
     def turns():
         start = time.monotonic()
         for turn in range(130):
-            time.sleep(max(0, start + turn / 100 - time.monotonic()))
+            time.sleep(max(0, start + turn / 97 - time.monotonic()))  # Out of step with ticks.
             yield turn
 """
 
@@ -86,7 +86,7 @@ def test_a_leak_is_found_though_a_rest_follows_the_main_loop():
     report = profile_script(f"""{TURNS}
     history, cache = [], []
     for turn in turns():
-        for _ in range(100): batch = b"b" * (100 << 10)
+        for _ in range(100): batch = b"b" * (100 << 10), sum(range(2000))
         history.append(b"h" * (256 << 10))  # @leak
         if turn < 70: cache.append(b"c" * (256 << 10))
     time.sleep(1)
