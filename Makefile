@@ -52,7 +52,7 @@ lint: $(VENV)/installed
 	@echo clang-format
 	@clang-format --dry-run --Werror $(C_FILES)
 	find src python tests/unit -name '*.c' | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p $(BUILD)
-	clang-tidy --quiet $$(find tests/e2e tests/fuzz tests/gpu bench examples -name '*.c') -- -D_GNU_SOURCE -Iinclude -Isrc \
+	clang-tidy --quiet $$(find tests/e2e tests/long tests/fuzz tests/gpu bench examples -name '*.c') -- -D_GNU_SOURCE -Iinclude -Isrc \
 		-isystem $(VENV)/lib/*/site-packages/nvidia/cu13/include
 	clang-tidy --quiet $$(find tests/e2e bench -name '*.cpp') -- -Iinclude -std=c++17 -fsized-deallocation
 	for header in CUDA NVML; do clang-tidy --quiet tools/cuda_declarations.cpp -- -DCHECKS_$$header -Isrc -std=c++17 \

@@ -74,8 +74,9 @@ static void review(struct pl_sampler *sampler) {
     int64_t cost_ns = sampler->cost_ns * thrift;
     if ((is_churn || credit_ns < 0) && cost_ns > allowance_ns && records * thrift > free_records)
         widen(sampler, allowance_ns, is_churn);
-    else if (cost_ns * 3 < allowance_ns || records * thrift * 3 < free_records) narrow(sampler);
-    else if (is_growing && credit_ns > CREDIT_NS / 2) narrow(sampler);
+    else if (cost_ns * 3 < allowance_ns || records * thrift * 3 < free_records ||
+             (is_growing && credit_ns > CREDIT_NS / 2))
+        narrow(sampler);
 
     // The gap also grows with the heap, so that the table of live blocks never fills.
     uint64_t floor_bytes = PL_SAMPLE_GAP_BYTES << live_blocks / BLOCKS_PER_DOUBLING;
