@@ -156,10 +156,8 @@ static bool is_worth_surveying(const struct pl_job *job, const struct pl_tracee 
 // the job's budget each would wait seconds for its turn, so a large one has a budget of its own.
 static struct pl_budget *survey_budget(struct pl_planner *planner, const struct pl_job *job,
                                        struct pl_tracee *tracee) {
-    // The compilers of a build are as large as a young worker, but are gone within a second.
-    uint64_t large_bytes = OWN_SURVEY_BYTES * (job->now_ns - tracee->stage_ns < PL_SECOND ? 4 : 1);
     if (tracee->process == PL_ROOT_PROCESS || !pl_family_is_eldest(tracee) ||
-        pl_levels_private_bytes(job, tracee) < large_bytes)
+        pl_levels_private_bytes(job, tracee) < OWN_SURVEY_BYTES)
         return &planner->budgets[PL_INSPECT_LAYOUT];
     if (!tracee->survey_budget.time_per_cost) tracee->survey_budget = new_survey_budget;
     return &tracee->survey_budget;
