@@ -135,10 +135,11 @@ bool pl_growth_is_possible(const struct pl_point *points) {
 }
 
 struct pl_growth pl_growth_judge(const struct pl_point *points, int64_t allocated_ns,
-                                 int64_t horizon_ns) {
-    int64_t last_ns = pl_lower(allocated_ns, horizon_ns),
-            shortest_ns = pl_higher(SHORTEST_SPAN_NS, horizon_ns / 8);
+                                 int64_t begun_ns, int64_t horizon_ns) {
+    int64_t last_ns = pl_lower(allocated_ns, horizon_ns);
     if (!points || last_ns < 0) return (struct pl_growth){0};
+    int64_t run_ns = horizon_ns - (begun_ns < last_ns ? pl_higher(begun_ns, 0) : 0),
+            shortest_ns = pl_higher(SHORTEST_SPAN_NS, run_ns / 8);
     int64_t kept_ns = kept_until(points, horizon_ns);
     // A stray block that is added after the last clean-up does not make that a release.
     if (kept_ns < last_ns &&

@@ -15,8 +15,9 @@ struct pl_growth {
 bool pl_growth_is_possible(const struct pl_point *points);
 
 // `allocated_ns` is when a block was last added, and `horizon_ns` when the job began to shut down.
+// `begun_ns` is when its start-up was over, or 0 if that is not known.
 struct pl_growth pl_growth_judge(const struct pl_point *points, int64_t allocated_ns,
-                                 int64_t horizon_ns);
+                                 int64_t begun_ns, int64_t horizon_ns);
 
 // When the job as a whole began to shut down.
 int64_t pl_growth_horizon(const struct pl_run *run);

@@ -27,8 +27,8 @@ int64_t pl_leak_per_second(const struct pl_report *report, const struct pl_devic
                                                 arrlen(device->timeline) >= FEWEST_READINGS);
     if (!has_history || !device->timeline || run->duration_ns < SHORTEST_RUN_NS)
         return of_lines ? of_lines : PL_NONE;
-    struct pl_growth growth =
-        pl_growth_judge(device->timeline, last_rise_ns(device->timeline), pl_growth_horizon(run));
+    struct pl_growth growth = pl_growth_judge(device->timeline, last_rise_ns(device->timeline), 0,
+                                              pl_growth_horizon(run));
     return pl_higher(of_lines, growth.bytes_per_s);
 }
 

@@ -97,7 +97,8 @@ static int64_t horizon_of(const struct inquiry *inquiry, const struct pl_track *
 static struct pl_growth judge_loop(struct pl_main_loop loop, const struct pl_track *track,
                                    const struct pl_point *points, int64_t horizon_ns) {
     if (track->grew_ns >= horizon_ns) return (struct pl_growth){0};
-    struct pl_growth growth = pl_growth_judge(points, track->grew_ns, track->grew_ns);
+    struct pl_growth growth =
+        pl_growth_judge(points, track->grew_ns, loop.begun_ns, track->grew_ns);
     int64_t kept_ns = pl_higher(track->grew_ns, horizon_ns - horizon_ns / 5);
     if (!growth.is_lasting ||
         pl_points_lowest(points, track->grew_ns, kept_ns) < (uint64_t)growth.bytes / 2 ||
@@ -113,7 +114,8 @@ static void judge(struct inquiry *inquiry, const struct pl_track *track) {
     PL_AUTO_ARRAY struct pl_point *points = pl_track_points(track);
     if (!pl_growth_is_possible(points)) return;
     int64_t horizon_ns = horizon_of(inquiry, track);
-    struct pl_growth growth = pl_growth_judge(points, track->grew_ns, horizon_ns);
+    struct pl_growth growth =
+        pl_growth_judge(points, track->grew_ns, inquiry->loop.begun_ns, horizon_ns);
     bool lasts_to_end = growth.is_lasting;
     if (!lasts_to_end) growth = judge_loop(inquiry->loop, track, points, horizon_ns);
     const struct pl_holding *largest =
@@ -180,6 +182,7 @@ static void inquire(struct inquiry inquiry, const struct pl_track *const *tracks
     PL_AUTO_ARRAY struct pl_stage *stages = pl_stages_list(report->model, inquiry.device->row);
     PL_AUTO_FAMILIES struct pl_family *families = pl_families_list(stages);
     inquiry.loop.families = families;
+    inquiry.loop.begun_ns = pl_main_loop_start(families);
     find_largest_holdings(&inquiry);
     const struct pl_site *sites = inquiry.device->peak.breakdown.sites;
     PL_EACH (site, sites) pl_map_put(&inquiry.sites, site->frame, (uint32_t)(site - sites));

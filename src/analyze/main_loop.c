@@ -40,11 +40,19 @@ static const struct pl_line_end *last_until(const struct pl_line_end *ends, int6
     return ends;
 }
 
+static bool are_steps(struct pl_repeats repeats) {
+    return repeats.count >= FEWEST_STEPS && repeats.first->stage->is_step;
+}
+
+int64_t pl_main_loop_start(const struct pl_family *families) {
+    struct pl_repeats steps = pl_repeats_commonest(families, 0, INT64_MAX);
+    return are_steps(steps) ? steps.first->stage->start_ns : 0;
+}
+
 static bool steps_end_with(const struct pl_family *families, int64_t start_ns, int64_t end_ns) {
     struct pl_repeats steps = pl_repeats_commonest(families, start_ns, INT64_MAX);
-    return steps.count >= FEWEST_STEPS && steps.first->stage->is_step &&
-           llabs(steps.first[steps.count - 1].stage->start_ns - end_ns) <=
-               (end_ns - start_ns) / FEWEST_STEPS;
+    return are_steps(steps) && llabs(steps.first[steps.count - 1].stage->start_ns - end_ns) <=
+                                   (end_ns - start_ns) / FEWEST_STEPS;
 }
 
 // A loader keeps much of what it allocates, and the job's work comes after it. A training loop

@@ -11,7 +11,11 @@ struct pl_line_end *pl_line_ends_list(const struct pl_report *report);
 struct pl_main_loop {
     const struct pl_line_end *lines;
     const struct pl_family *families; // Of the stages of one device.
+    int64_t begun_ns;
 };
+
+// When the first of the job's usual steps began; 0 if it marks too few.
+int64_t pl_main_loop_start(const struct pl_family *families);
 
 // Whether a line that gained `kept_bytes` from `start_ns` on stopped when the job's main loop did.
 bool pl_main_loop_ends_with(struct pl_main_loop loop, const struct pl_track *track,

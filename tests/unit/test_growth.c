@@ -19,7 +19,7 @@ static struct pl_growth judge(double (*shape)(double), uint64_t noise_seed) {
         if (point.bytes != before) pl_series_add(&series, point, 192);
         before = point.bytes;
     }
-    struct pl_growth growth = pl_growth_judge(series.points, grew_ns, SECONDS * PL_SECOND);
+    struct pl_growth growth = pl_growth_judge(series.points, grew_ns, 0, SECONDS * PL_SECOND);
     arrfree(series.points);
     return growth;
 }
@@ -99,7 +99,7 @@ TEST(a_damaged_history_gives_figures_in_range) {
             arrput(points, point);
         }
         struct pl_growth growth = pl_growth_judge(
-            points, point.time_ns, point.time_ns + (int64_t)random_below(&seed, widest_ns));
+            points, point.time_ns, 0, point.time_ns + (int64_t)random_below(&seed, widest_ns));
         lasting += growth.is_lasting;
         assert_true(growth.bytes >= 0 && growth.bytes_per_s >= 0);
         assert_in_range(growth.likelihood_ppm, 0, 1000000);
@@ -107,11 +107,25 @@ TEST(a_damaged_history_gives_figures_in_range) {
     assert_true(lasting > 100);
 }
 
+// Ten minutes of loading, and then 8 MiB stay in each of 30 steps of a second.
+TEST(a_long_start_up_does_not_hide_a_leak_in_the_steps) {
+    const int64_t begun_ns = 600 * PL_SECOND, end_ns = 630 * PL_SECOND;
+    PL_AUTO_ARRAY struct pl_point *points = NULL;
+    for (int64_t step = 1; step <= 30; step++)
+        arrput(points,
+               ((struct pl_point){begun_ns + step * PL_SECOND, (uint64_t)step * 8 * PL_MIB}));
+    assert_false(pl_growth_judge(points, end_ns, 0, end_ns).is_lasting);
+    struct pl_growth growth = pl_growth_judge(points, end_ns, begun_ns, end_ns);
+    assert_true(growth.is_lasting);
+    assert_in_range(growth.bytes_per_s, 7 * PL_MIB, 9 * PL_MIB);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lasting_growth_is_found_with_its_rate),
         cmocka_unit_test(what_levels_off_or_is_given_back_is_no_leak),
         cmocka_unit_test(steps_that_free_what_they_build_are_no_leak),
+        cmocka_unit_test(a_long_start_up_does_not_hide_a_leak_in_the_steps),
         cmocka_unit_test(a_damaged_history_gives_figures_in_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
