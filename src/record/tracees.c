@@ -338,6 +338,18 @@ static void ask_kernel_for_status(struct pl_job *job, struct pl_tracee *tracee) 
         pl_tracee_note_status(job, tracee->pid, 0, status.wait_status, 0);
 }
 
+// An orphan is reaped where nobody sees its status. If it also left no word of an exit, it gets a
+// kill that no other process accounts for.
+static void give_up_on_status(struct pl_job *job, struct pl_tracee *tracee) {
+    const struct pl_process *process = &job->model->processes[tracee->process];
+    if (tracee->stage != PL_ENDED || !tracee->followed ||
+        process->outcome.kind != PL_OUTCOME_UNKNOWN)
+        return;
+    tracee->level = (struct pl_level){0}; // The weakest claim.
+    if (claim_kill(job, process, tracee))
+        edit_process(job, tracee->process)->outcome = (struct pl_outcome){PL_OOM_KILLED, SIGKILL};
+}
+
 // Returns whether there is nothing more to learn about it.
 static bool follow_up(struct pl_job *job, struct pl_tracee *tracee) {
     int64_t waited_ns = job->now_ns - tracee->stage_ns;
@@ -355,6 +367,7 @@ void pl_tracees_tidy(struct pl_job *job) {
     for (size_t i = arrlenu(job->tracees); i--;) {
         struct pl_tracee *tracee = job->tracees[i];
         if (!follow_up(job, tracee)) continue;
+        give_up_on_status(job, tracee);
         if (tracee->stage == PL_ENDED) pl_roster_retire(job, tracee->process);
         destroy(job, tracee);
     }
@@ -363,6 +376,10 @@ void pl_tracees_tidy(struct pl_job *job) {
 void pl_tracees_abandon(struct pl_job *job) {
     PL_EACH (member, job->tracees) {
         struct pl_tracee *tracee = *member;
+        // One that greeted in the last drain has never been polled.
+        if (!tracee->polled_ns &&
+            pl_tracee_read_level(tracee, &(struct pl_level){0}) == PL_READING_GONE)
+            pl_tracee_note_gone(job, tracee);
         if (tracee->stage == PL_DYING) end(job, tracee);
         if (tracee->stage == PL_ENDED && !tracee->status_known) ask_kernel_for_status(job, tracee);
         if (tracee->stage != PL_RUNNING) continue;
@@ -370,6 +387,7 @@ void pl_tracees_abandon(struct pl_job *job) {
         pl_usage_settle(job, tracee->process);
         pl_exception_mark_end(job, tracee);
     }
+    PL_EACH (member, job->tracees) give_up_on_status(job, *member);
     while (arrlen(job->tracees)) destroy(job, arrlast(job->tracees));
     arrfree(job->tracees);
 }
