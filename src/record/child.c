@@ -7,14 +7,13 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "record/signal_set.h"
 
 enum { MOST_IDLE_SECONDS = 10, MOST_SECONDS = 30 };
 
 // Waits are counted, rather than timed: the whole job may be suspended for hours in between.
 bool pl_child_await(int pid, int *wait_status) {
-    sigset_t ended;
-    sigemptyset(&ended);
-    sigaddset(&ended, SIGCHLD);
+    sigset_t ended = pl_signal_set_of(SIGCHLD);
     int64_t last_cpu_ns = 0;
     for (int seconds = 0, idle = 0; seconds < MOST_SECONDS && idle < MOST_IDLE_SECONDS;) {
         if (waitpid(pid, wait_status, WNOHANG | WUNTRACED) == pid) {

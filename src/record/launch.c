@@ -19,6 +19,7 @@
 #include "record/child.h"
 #include "record/recorder.h"
 #include "record/relay.h"
+#include "record/signal_set.h"
 #include "ring/session.h"
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, BACKLOG = 4096, WARNING_WAIT_MS = 1000 };
@@ -149,9 +150,7 @@ static void blank_out_page(int number, siginfo_t *info, void *context) {
 static void stand_apart(void) {
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = blank_out_page, .sa_flags = SA_SIGINFO},
               NULL);
-    sigset_t bus;
-    sigemptyset(&bus);
-    sigaddset(&bus, SIGBUS);
+    sigset_t bus = pl_signal_set_of(SIGBUS);
     sigprocmask(SIG_UNBLOCK, &bus, NULL);
     // Out of the job's process group, so that it outlives a kill of the group and sees the end.
     setsid();

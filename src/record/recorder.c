@@ -13,6 +13,7 @@
 #include "record/planner.h"
 #include "record/procfs.h"
 #include "record/results.h"
+#include "record/signal_set.h"
 #include "record/space.h"
 #include "record/streams.h"
 #include "record/tracees.h"
@@ -154,9 +155,7 @@ static void enter_levels(struct recorder *recorder) {
 
 // The signal is blocked, and so stays pending.
 static bool was_continued(void) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGCONT);
+    sigset_t set = pl_signal_set_of(SIGCONT);
     return sigtimedwait(&set, NULL, &(struct timespec){0}) > 0;
 }
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "record/procfs.h"
+#include "record/signal_set.h"
 
 // Schedulers signal each process of a job in turn, so the witness's copy can come a little later.
 #define WITNESS_WAIT_NS (20 * PL_MS)
@@ -48,17 +49,10 @@ void pl_relay_restore(const struct pl_relay *relay) {
     sigprocmask(SIG_SETMASK, &relay->job_mask, NULL);
 }
 
-static sigset_t only(int number) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    return set;
-}
-
 static _Noreturn void testify(int fd) {
     pl_close_all_but(&fd, 1);
     for (siginfo_t asked, got; read(fd, &asked, sizeof asked) == sizeof asked;) {
-        sigset_t set = only(asked.si_signo);
+        sigset_t set = pl_signal_set_of(asked.si_signo);
         bool seen = sigtimedwait(&set, &got, &(struct timespec){0, WITNESS_WAIT_NS}) > 0 &&
                     got.si_pid == asked.si_pid;
         if (write(fd, &seen, sizeof seen) < 0) break;
@@ -92,7 +86,7 @@ static bool was_sent_to_group(const struct pl_relay *relay, const siginfo_t *inf
 }
 
 static void raise_unhandled(int number) {
-    sigset_t set = only(number);
+    sigset_t set = pl_signal_set_of(number);
     signal(number, SIG_DFL);
     raise(number);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
