@@ -207,11 +207,10 @@ static void end(struct pl_job *job, struct pl_tracee *tracee) {
 // A recorder that is paging can notice a death many seconds after the kill, so what counts is when
 // the process was last seen alive.
 static bool claim_kill(struct pl_job *job, const struct pl_process *process,
-                       const struct pl_tracee *tracee) {
+                       const struct pl_tracee *tracee, uint64_t resident_bytes) {
     int loser;
     struct pl_kill death = {tracee && tracee->polled_ns ? tracee->polled_ns : process->ended_ns,
-                            (int)process->pid,
-                            tracee ? tracee->level.anonymous_bytes + tracee->level.file_bytes : 0};
+                            (int)process->pid, resident_bytes};
     bool is_claimed = pl_limits_claim_kill(&job->limits, death, job->now_ns, &loser);
     uint32_t row = loser ? pl_map_get(&job->process_by_pid, (uint64_t)loser) : PL_ABSENT;
     if (row != PL_ABSENT && job->model->processes[row].outcome.kind == PL_OOM_KILLED)
@@ -225,7 +224,9 @@ static void set_outcome(struct pl_job *job, uint32_t row, int wait_status,
     if (WIFEXITED(wait_status))
         process->outcome = (struct pl_outcome){PL_EXITED, (uint32_t)WEXITSTATUS(wait_status)};
     else if (process->outcome.kind != PL_OOM_KILLED) {
-        bool by_kernel = WTERMSIG(wait_status) == SIGKILL && claim_kill(job, process, tracee);
+        uint64_t bytes = tracee ? tracee->level.anonymous_bytes + tracee->level.file_bytes : 0;
+        bool by_kernel =
+            WTERMSIG(wait_status) == SIGKILL && claim_kill(job, process, tracee, bytes);
         process->outcome = (struct pl_outcome){by_kernel ? PL_OOM_KILLED : PL_SIGNALED,
                                                (uint32_t)WTERMSIG(wait_status)};
     }
@@ -340,13 +341,12 @@ static void ask_kernel_for_status(struct pl_job *job, struct pl_tracee *tracee) 
 
 // An orphan is reaped where nobody sees its status. If it also left no word of an exit, it gets a
 // kill that no other process accounts for.
-static void give_up_on_status(struct pl_job *job, struct pl_tracee *tracee) {
+static void give_up_on_status(struct pl_job *job, const struct pl_tracee *tracee) {
     const struct pl_process *process = &job->model->processes[tracee->process];
     if (tracee->stage != PL_ENDED || !tracee->followed ||
         process->outcome.kind != PL_OUTCOME_UNKNOWN)
         return;
-    tracee->level = (struct pl_level){0}; // The weakest claim.
-    if (claim_kill(job, process, tracee))
+    if (claim_kill(job, process, tracee, 0)) // The weakest claim.
         edit_process(job, tracee->process)->outcome = (struct pl_outcome){PL_OOM_KILLED, SIGKILL};
 }
 
