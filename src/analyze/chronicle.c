@@ -41,7 +41,7 @@ static uint32_t add_row(struct chronicler *chronicler, uint32_t group, const cha
 // Viewers drop a span that overlaps another of its row without nesting, so it gets a further row.
 static void add_happening(struct chronicler *chronicler, uint32_t group,
                           struct pl_happening happening) {
-    uint64_t key = pl_mix(pl_text_hash(happening.category, strlen(happening.category)), group);
+    uint64_t key = pl_mix(pl_string_hash(happening.category), group);
     uint32_t row = pl_map_get(&chronicler->first_rows, key);
     if (row >= arrlenu(chronicler->uses))
         pl_map_put(&chronicler->first_rows, key,

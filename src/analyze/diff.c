@@ -31,7 +31,7 @@ const struct pl_diff_heading pl_diff_headings[PL_DIFF_TABLE_COUNT] = {
     [PL_DIFF_WORK + PL_PYTHON_CALL] = {"python_calls", "Python calls", "Function", PL_IN_NS},
 };
 
-static uint64_t hash_of(const char *text) { return text ? pl_text_hash(text, strlen(text)) : 0; }
+static uint64_t hash_of(const char *text) { return text ? pl_string_hash(text) : 0; }
 
 static void describe_line(struct pl_delta *delta) {
     const struct pl_match *line = delta->line;

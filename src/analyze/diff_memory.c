@@ -55,8 +55,6 @@ static void enter_holders(struct pl_comparison *comparison, struct pl_entry entr
                                                           .error = rest_error});
 }
 
-static uint64_t key_of(const char *name) { return pl_text_hash(name, strlen(name)); }
-
 static enum pl_side kind_of(const struct pl_report *report, const struct pl_device_report *device) {
     return pl_device_is_gpu(report->model, device->row) ? PL_GPU : PL_HOST;
 }
@@ -64,8 +62,9 @@ static enum pl_side kind_of(const struct pl_report *report, const struct pl_devi
 struct pl_device_index pl_device_index_make(const struct pl_report *report) {
     struct pl_device_index index = {0};
     PL_EACH (device, report->devices) {
-        if (pl_map_get(&index.by_name, key_of(device->name)) == PL_ABSENT)
-            pl_map_put(&index.by_name, key_of(device->name), (uint32_t)(device - report->devices));
+        if (pl_map_get(&index.by_name, pl_string_hash(device->name)) == PL_ABSENT)
+            pl_map_put(&index.by_name, pl_string_hash(device->name),
+                       (uint32_t)(device - report->devices));
         index.of_kind[kind_of(report, device)]++;
         index.last_of_kind[kind_of(report, device)] = device;
     }
@@ -79,7 +78,7 @@ static const struct pl_device_report *find_partner(const struct pl_comparison *c
     const struct pl_report *own = comparison->reports[version],
                            *other = comparison->reports[!version];
     const struct pl_device_index *others = &comparison->devices[!version];
-    uint32_t namesake = pl_map_get(&others->by_name, key_of(device->name));
+    uint32_t namesake = pl_map_get(&others->by_name, pl_string_hash(device->name));
     if (namesake != PL_ABSENT) return &other->devices[namesake];
     enum pl_side kind = kind_of(own, device);
     if (comparison->devices[version].of_kind[kind] == 1 && others->of_kind[kind] == 1)
@@ -236,7 +235,7 @@ static void enter_checkpoints(struct pl_comparison *comparison, enum pl_version 
     PL_AUTO_ARRAY struct pl_entry *entries = NULL;
     PL_EACH (mark, other->diagnosis.checkpoints) {
         const char *name = pl_text(other->model, (*mark)->name);
-        uint64_t key = key_of(name);
+        uint64_t key = pl_string_hash(name);
         if (pl_map_get(&index, key) != PL_ABSENT) continue;
         pl_map_put(&index, key, (uint32_t)arrlen(entries));
         arrput(entries, ((struct pl_entry){PL_DIFF_CHECKPOINTS, version,
@@ -245,7 +244,7 @@ static void enter_checkpoints(struct pl_comparison *comparison, enum pl_version 
     }
     PL_EACH (mark, report->diagnosis.checkpoints) {
         const char *name = pl_text(report->model, (*mark)->name);
-        uint32_t row = pl_map_get(&index, key_of(name));
+        uint32_t row = pl_map_get(&index, pl_string_hash(name));
         for (size_t side = 0; row < arrlenu(entries) && side < PL_SIDE_COUNT; side++)
             if ((*mark)->levels[side].device == device->row)
                 entries[row].value = pl_higher(entries[row].value, (*mark)->levels[side].bytes);

@@ -61,7 +61,7 @@ static void take_best(struct candidate *candidates) {
 
 static uint64_t key_of(const struct pl_code_file *file, bool is_short) {
     const char *path = is_short ? file->short_path : file->path;
-    return pl_text_hash(path, strlen(path));
+    return pl_string_hash(path);
 }
 
 // Of the single files. A path that several have gives no row.

@@ -20,7 +20,7 @@ void pl_host_sums_add(struct pl_host_sums *sums, const struct pl_report *report,
         return;
     }
     const char *format = report->model->inputs->format;
-    uint64_t key = pl_mix(pl_text_hash(host, strlen(host)), ~pl_text_hash(format, strlen(format)));
+    uint64_t key = pl_mix(pl_string_hash(host), ~pl_string_hash(format));
     uint32_t row = pl_map_get(&sums->index, key);
     if (row >= arrlenu(sums->hosts)) {
         pl_map_put(&sums->index, key, row = (uint32_t)arrlen(sums->hosts));

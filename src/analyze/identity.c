@@ -3,7 +3,7 @@
 #include "analyze/job.h"
 #include "base/text.h"
 
-static uint64_t hash_of(const char *text) { return *text ? pl_text_hash(text, strlen(text)) : 0; }
+static uint64_t hash_of(const char *text) { return *text ? pl_string_hash(text) : 0; }
 
 struct pl_identity pl_identity_make(const struct pl_model *model) {
     const struct pl_run *run = model->runs;

@@ -26,7 +26,7 @@ struct version {
     struct pl_map by_line, file_index;
 };
 
-static uint64_t hash_of(const char *text) { return pl_text_hash(text, strlen(text)); }
+static uint64_t hash_of(const char *text) { return pl_string_hash(text); }
 
 static char *trimmed(struct pl_source_line line) {
     int indent = (int)pl_lower((int64_t)strspn(line.start, " \t\f"), line.length);

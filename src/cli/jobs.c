@@ -138,7 +138,7 @@ static void join(struct pl_jobs *jobs, uint32_t member, struct pl_analysed_run *
 static void enrol(struct pl_jobs *jobs, struct pl_model *model) {
     arrput(jobs->identities, pl_identity_make(model));
     const char *path = pl_text(model, model->inputs->path);
-    uint64_t key = pl_text_hash(path, strlen(path));
+    uint64_t key = pl_string_hash(path);
     // Reduced captures may each have a file of that name.
     uint32_t repeat = pl_map_get(&jobs->path_counts, key) + 1;
     pl_map_put(&jobs->path_counts, key, repeat);

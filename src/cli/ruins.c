@@ -81,7 +81,7 @@ static void place_by_host(struct search *search) {
     } *blocks = NULL;
     int64_t size = 0;
     PL_EACH (sibling, search->siblings) {
-        uint64_t key = pl_text_hash(sibling->host, strlen(sibling->host));
+        uint64_t key = pl_string_hash(sibling->host);
         uint32_t row = pl_map_get(&index, key);
         if (row >= arrlenu(blocks)) {
             pl_map_put(&index, key, row = (uint32_t)arrlen(blocks));

@@ -446,6 +446,7 @@ uint32_t pl_model_text(struct pl_model *model, const char *text);
 uint32_t pl_model_hashed_text(struct pl_model *model, const char *bytes, size_t length,
                               uint64_t hash);
 uint64_t pl_text_hash(const char *bytes, size_t length);
+static inline uint64_t pl_string_hash(const char *text) { return pl_text_hash(text, strlen(text)); }
 uint32_t pl_model_frame(struct pl_model *model, struct pl_frame frame);
 uint32_t pl_model_stack(struct pl_model *model, uint32_t caller, uint32_t frame);
 // For a text that one row owns, and no other is given. `*row` is 0 until it has one.

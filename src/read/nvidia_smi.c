@@ -107,7 +107,7 @@ static int64_t parse_time(const char *text) {
 static int64_t gpu_number(struct log *log) {
     if (log->places[INDEX] != SIZE_MAX) return figure(log, INDEX, 1, "");
     const char *name = cell(log, log->places[UUID] != SIZE_MAX ? UUID : BUS);
-    uint64_t key = pl_text_hash(name, strlen(name));
+    uint64_t key = pl_string_hash(name);
     if (pl_map_get(&log->gpus, key) == PL_ABSENT)
         pl_map_put(&log->gpus, key, (uint32_t)log->gpus.count);
     return pl_map_get(&log->gpus, key);

@@ -117,7 +117,7 @@ static void write_devices(struct pl_json_page *page) {
     uint32_t count = (uint32_t)page->reports.count;
     for (uint32_t run = 0; run < count; run++) {
         PL_EACH (device, page->reports.runs[run].devices) {
-            uint64_t key = pl_text_hash(device->name, strlen(device->name));
+            uint64_t key = pl_string_hash(device->name);
             uint32_t owner = pl_map_get(&owners, key);
             pl_map_put(&owners, key, owner == PL_ABSENT || owner == run ? run : count);
         }
@@ -126,7 +126,7 @@ static void write_devices(struct pl_json_page *page) {
     for (uint32_t run = 0; run < count; run++) {
         turn_to(page, run);
         PL_EACH (device, page->report->devices) {
-            uint64_t key = pl_text_hash(device->name, strlen(device->name));
+            uint64_t key = pl_string_hash(device->name);
             pl_json_device(page, device, pl_map_get(&owners, key) != run);
         }
     }

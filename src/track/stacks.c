@@ -35,7 +35,7 @@ static uint32_t native_frame(struct pl_book *book, void *address) {
     if (_dl_find_object(address, &found)) return 0;
     // Another library may come to lie where one was unloaded.
     const struct link_map *module = found.dlfo_link_map;
-    uint64_t key = pl_mix(pl_text_hash(module->l_name, strlen(module->l_name)), (uintptr_t)address);
+    uint64_t key = pl_mix(pl_string_hash(module->l_name), (uintptr_t)address);
     uint32_t row = pl_map_get(&book->address_index, key);
     if (row != PL_ABSENT) return row;
     PL_AUTO_FREE char *path = realpath(*module->l_name ? module->l_name : "/proc/self/exe", NULL);
