@@ -181,6 +181,14 @@ class Terminal:
         self.process.wait(TIMEOUT_S)
         return self.shown.decode().replace("\r\n", "\n")
 
+    def answer_and_interrupt(self):
+        """Gives a name, awaits the greeting and presses Ctrl-C. Returns all that was shown."""
+        self.expect("name? ")
+        self.type("Ada\n")
+        self.expect("hello Ada\r\n")
+        self.type("\x03")
+        return self.finish().replace("^C", "")
+
 
 def tag_of(frame):
     """The tag on the frame's line, read from the source file and not from the report."""

@@ -61,11 +61,7 @@ def test_terminal_input_and_one_ctrl_c_reach_the_job():
     """)
     for command in [PYTHON, job], recorded(PYTHON, job):
         with Terminal(*command) as terminal:
-            terminal.expect("name? ")
-            terminal.type("Ada\n")
-            terminal.expect("hello Ada\r\n")
-            terminal.type("\x03")
-            shown = terminal.finish().replace("^C", "")
+            shown = terminal.answer_and_interrupt()
         assert shown == "[True, True, True] True\nname? Ada\nhello Ada\nagain: None\n"
         assert terminal.process.returncode == 0
 

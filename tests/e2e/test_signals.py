@@ -91,11 +91,7 @@ def test_job_under_timeout_gets_its_input_and_one_ctrl_c():
         print("senders:", [pid or "terminal" for pid in senders if pid != os.getppid()])
     """)
     with Terminal(*recorded("timeout", TIMEOUT_S, PYTHON, job)) as terminal:
-        terminal.expect("name? ")
-        terminal.type("Ada\n")
-        terminal.expect("hello Ada\r\n")
-        terminal.type("\x03")
-        shown = terminal.finish().replace("^C", "")
+        shown = terminal.answer_and_interrupt()
     assert shown == "name? Ada\nhello Ada\nsenders: ['terminal']\n"
     assert terminal.process.returncode == 0
 
